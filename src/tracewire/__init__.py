@@ -1,0 +1,59 @@
+"""Find the directed network behind time series. Every matrix is [source, target]."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from tracewire.errors import DataError, DataWarning
+from tracewire.methods import ISIDG, LATNET, NRI, RCSI, Auto, Granger, Instant, Reservoir
+from tracewire.series import Series
+from tracewire.systems import simulate
+
+if TYPE_CHECKING:
+    from tracewire.analysis.compare import compare
+    from tracewire.api import infer
+    from tracewire.io.read import read
+    from tracewire.network import Network, load
+    from tracewire.scoring import score
+
+__all__ = [
+    "ISIDG",
+    "LATNET",
+    "NRI",
+    "RCSI",
+    "Auto",
+    "DataError",
+    "DataWarning",
+    "Granger",
+    "Instant",
+    "Network",
+    "Reservoir",
+    "Series",
+    "compare",
+    "infer",
+    "load",
+    "read",
+    "score",
+    "simulate",
+]
+
+# These need pandas, which `tracewire --help` does not.
+_ON_FIRST_USE = {
+    "compare": "analysis.compare",
+    "infer": "api",
+    "read": "io.read",
+    "Network": "network",
+    "load": "network",
+    "score": "scoring",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return importlib.import_module("importlib.metadata").version("tracewire")
+    if name in _ON_FIRST_USE:
+        return getattr(importlib.import_module(f"tracewire.{_ON_FIRST_USE[name]}"), name)
+    raise AttributeError(f"module 'tracewire' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""What wraps any method: preparing the data, resampling, groups and windows, and checks on the result."""

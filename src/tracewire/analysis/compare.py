@@ -1,0 +1,34 @@
+"""Which edges differ between two results."""
+
+import numpy as np
+import pandas as pd
+
+from tracewire.errors import DataError
+from tracewire.network import Network
+
+
+def compare(first: Network, second: Network) -> pd.DataFrame:
+    """A row for each edge between shared nodes that either network selects, differences first.
+
+    `change` is "only first", "only second", "sign flipped" or "both". An edge that misses one cut may
+    only just miss it, so read the q-values or probabilities beside it.
+    """
+    position = {name: index for index, name in enumerate(second.nodes)}
+    shared = [(index, position[name]) for index, name in enumerate(first.nodes) if name in position]
+    if len(shared) < 2:
+        raise DataError("the two results have fewer than two node names in common")
+    ours, theirs = np.array(shared).T
+    sources, targets = np.nonzero(first.selected[np.ix_(ours, ours)] | second.selected[np.ix_(theirs, theirs)])
+    sides = {"first": (first, (ours[sources], ours[targets])), "second": (second, (theirs[sources], theirs[targets]))}
+    in_first, in_second = (network.selected[pairs] for network, pairs in sides.values())
+    names = np.array(first.nodes, dtype=object)[ours]
+    table = pd.DataFrame({"source": names[sources], "target": names[targets]})
+    table["change"] = np.where(in_first & in_second, "both", np.where(in_first, "only first", "only second"))
+    for column in ("score", "q_value", "probability", "strength"):
+        for side, (network, pairs) in sides.items():
+            if (matrix := {"score": network.scores, **network.columns}.get(column)) is not None:
+                table[f"{column}_{side}"] = matrix[pairs]
+    if "strength" in first.columns and "strength" in second.columns:
+        table.loc[in_first & in_second & (table.strength_first * table.strength_second < 0), "change"] = "sign flipped"
+    order = np.lexsort((-np.maximum(table.score_first, table.score_second), table.change == "both"))
+    return table.iloc[order].reset_index(drop=True)

@@ -1,0 +1,153 @@
+"""`infer`: from data in any form to a network."""
+
+import contextlib
+import dataclasses
+import functools
+import importlib.metadata
+import numbers
+import platform
+import warnings
+from concurrent.futures import Executor
+from typing import Any, TypeVar
+
+import numpy as np
+
+from tracewire.analysis.fit import Plan, fit
+from tracewire.analysis.knowledge import knowledge_of
+from tracewire.analysis.repeats import Shared, divide, fit_parts, frequencies
+from tracewire.analysis.settings import Repeats, Transforms
+from tracewire.errors import DataError, DataWarning, listed
+from tracewire.execution.checkpoint import Checkpoint
+from tracewire.execution.run import Progress, Run
+from tracewire.execution.workers import one_blas_thread, workers
+from tracewire.files import PathLike
+from tracewire.io.layout import Layout
+from tracewire.io.read import as_series
+from tracewire.limits import MAX_FITTED_NODES
+from tracewire.methods import method_named
+from tracewire.methods.base import Method
+from tracewire.network import Network
+from tracewire.numerics.cuts import Cut
+from tracewire.options import Options
+from tracewire.series import Series
+
+TRACE_NODES = 12
+TRACE_STEPS = 1500
+
+Group = TypeVar("Group", bound=Options)
+
+
+def _taken(kind: type[Group], options: dict[str, Any]) -> Group:
+    return kind(**{name: options.pop(name) for name in kind.__dataclass_fields__ if name in options})
+
+
+@functools.cache
+def _versions() -> dict[str, str]:
+    packages = ("tracewire", "numpy", "scipy", "pandas", "jax")
+    return {"python": platform.python_version()} | {name: importlib.metadata.version(name) for name in packages}
+
+
+def _traces(series: Series, network: Network) -> dict[str, Any]:
+    """The start of the data for the best-connected nodes, which the report shows."""
+    strongest = np.maximum(network.scores.max(0), network.scores.max(1))
+    nodes = np.sort(np.argsort(-strongest, kind="stable")[:TRACE_NODES])
+    ends = np.cumsum([len(run) for run in series.trajectories])
+    runs = series.trajectories[: np.searchsorted(ends, TRACE_STEPS) + 1]
+    values = np.concatenate([run[:TRACE_STEPS, nodes, 0] for run in runs])[:TRACE_STEPS]
+    return {"nodes": nodes, "values": values, "breaks": ends[: len(runs) - 1], "steps": int(ends[-1])}
+
+
+def _check(series: Series, method: Method, cut: Cut, seed: int, device: str) -> None:
+    if len(series.nodes) < 2:
+        raise DataError(f"{series.source}: there is only one node, {listed(series.nodes)}; a network needs two")
+    if len(series.nodes) > MAX_FITTED_NODES:
+        raise DataError(
+            f"{series.source}: {len(series.nodes):,} nodes is past the limit of {MAX_FITTED_NODES:,}; "
+            "keep those that vary most, or check that nodes and steps are the right way round"
+        )
+    if not isinstance(seed, numbers.Integral) or seed < 0:
+        raise DataError(f"the seed must be a whole number from 0 up, not {seed!r}")
+    if device != "cpu" and not method.uses_device:
+        raise DataError(f'{method.name} runs on the CPU only, not on "{device}"; rcsi, isidg and nri take a device')
+    cut.check(method.has_p_values)
+
+
+def infer(
+    data: Any,
+    method: str | Method = "auto",
+    seed: int = 0,
+    *,
+    sources: Any = None,
+    targets: Any = None,
+    forbidden: Any = None,
+    required: Any = None,
+    jobs: int | None = None,
+    executor: Executor | None = None,
+    device: str = "cpu",
+    progress: Progress | None = None,
+    checkpoint: PathLike | None = None,
+    resume: bool = False,
+    **options: Any,
+) -> Network:
+    """Find the directed network behind time series.
+
+    Args:
+        data: A `Series`, a path or a list of paths, a DataFrame, a list of arrays, or one array shaped
+            (time, node), (trajectory, time, node) or (trajectory, time, node, feature).
+        method: A name, or an options object such as `RCSI(restarts=3)`.
+        seed: The same seed gives the same result.
+        sources, targets: Names, or a file of them. Only these nodes may drive, or be driven.
+        forbidden, required: Edges, as pairs of names, a matrix [source, target] or a file.
+        jobs: Threads to use; by default, one for each core.
+        executor: Runs the independent pieces in place of those threads.
+        device: Where the JAX methods run: "cpu", "gpu" or "tpu".
+        progress: Called with (stage, done, total).
+        checkpoint: A folder that keeps finished pieces, from which `resume` goes on.
+        **options: The cut (fdr, probability, threshold, top), transforms (log, detrend, season,
+            difference), further fits (stability, by, window, stride), and any option of `read`.
+
+    Raises:
+        DataError: The data or an option cannot be used. Lesser doubts are `DataWarning`s, which the
+            result keeps too.
+    """
+    cut, transforms, repeats = _taken(Cut, options), _taken(Transforms, options), _taken(Repeats, options)
+    layout = _taken(Layout, options).grouped_by(repeats.by)
+    if options:
+        raise DataError(f"infer has no option {listed(options)}; a method's own go in its object, as in RCSI(steps=50)")
+    method = method if isinstance(method, Method) else method_named(method)()
+    series = as_series(data, layout)
+    _check(series, method, cut, seed, device)
+    plan = Plan(method, knowledge_of(series.nodes, sources, targets, forbidden, required), transforms, cut)
+    shared, spans = Shared(series, plan, int(seed), device), divide(series, repeats)
+    settings = {name: value for group in (cut, transforms, repeats) for name, value in vars(group).items()}
+
+    kept = None
+    if checkpoint is not None:
+        identity = {
+            "data": [series.trajectories, series.times, series.nodes, series.labels, series.groups],
+            "options": [method.name, vars(method), settings, shared.seed, device, *plan.knowledge[:2]],
+            "library versions": _versions(),
+        }
+        kept = Checkpoint(checkpoint, identity, resume)
+    elif resume:
+        raise DataError("resume needs the checkpoint folder of the earlier run")
+    with contextlib.nullcontext(executor) if executor else workers(jobs) as pool, one_blas_thread():
+        run = Run(shared.seed, device, pool, progress, kept)
+        network = fit(series, plan, run)
+        columns = dict(network.columns)
+        if repeats.stability:
+            columns["frequency"] = frequencies(shared, repeats.stability, run)
+        parts, refused = fit_parts(shared, spans, run) if spans else (network.parts, [])
+
+    network = dataclasses.replace(
+        network,
+        columns=columns,
+        parts=parts,
+        provenance={**network.provenance, "settings": settings, "versions": dict(_versions())},
+        notes=[*series.notes, *network.notes],
+        warnings=[*series.warnings, *plan.knowledge.warnings, *network.warnings, *refused],
+        _traces=_traces(series, network),
+    )
+    for doubt in network.warnings:
+        warnings.warn(doubt, DataWarning, stacklevel=2)
+    return network

@@ -1,0 +1,104 @@
+"""The one path that runs independent pieces: here, or on any `concurrent.futures.Executor`."""
+
+import contextlib
+import dataclasses
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor, as_completed
+from typing import Any
+
+from tracewire.execution.checkpoint import Checkpoint
+from tracewire.execution.workers import one_blas_thread, opened, shipped
+
+Progress = Callable[[str, int, int], None]
+State = dict[str, Any]
+
+
+def _work(function: Callable[[Any, Any], Any], shared: Any, piece: Any) -> Any:
+    with one_blas_thread():
+        return function(opened(shared), piece)
+
+
+@dataclasses.dataclass(frozen=True)
+class Run:
+    """What belongs to a call and not to a method.
+
+    A piece is `function(shared, piece)`. It returns a tree of dicts, lists, numbers and arrays, and
+    depends on nothing else, so neither the number of workers nor a resumed run can change a result.
+    """
+
+    seed: int = 0
+    device: str = "cpu"
+    executor: Executor | None = None
+    progress: Progress | None = None
+    checkpoint: Checkpoint | None = None
+
+    def map(
+        self, stage: str, function: Callable[[Any, Any], Any], shared: Any, pieces: Sequence[Any]
+    ) -> Iterator[tuple[int, Any]]:
+        """Yield (index, result) for every piece, in the order in which they finish."""
+        kept = [index for index in range(len(pieces)) if self._is_kept(stage, index)]
+        todo = {index: pieces[index] for index in sorted(set(range(len(pieces))) - set(kept))}
+        self._report(stage, len(kept), len(pieces))
+        for index in kept:
+            yield index, self._kept(stage, index)
+        with self._runner(function, shared, len(todo)) as execute:
+            for done, (index, result) in enumerate(execute(todo), len(kept) + 1):
+                if self.checkpoint and len(pieces) > 1:
+                    self.checkpoint.save(stage, index, result)
+                self._report(stage, done, len(pieces))
+                yield index, result
+
+    def train(
+        self, stage: str, advance: Callable[[Any, State], State], shared: Any, starts: Sequence[State], steps: int
+    ) -> list[State]:
+        """Advance each state, a short round at a time, until it has a "status". It counts its "step"."""
+        states = [
+            self._kept(stage, index) if self._is_kept(stage, index) else start for index, start in enumerate(starts)
+        ]
+
+        def report() -> None:
+            done = sum(steps if "status" in state else state["step"] for state in states)
+            self._report(stage, done, steps * len(states))
+
+        report()
+        with self._runner(advance, shared, len(states)) as execute:
+            while todo := {index: state for index, state in enumerate(states) if "status" not in state}:
+                for index, state in execute(todo):
+                    states[index] = state
+                    if self.checkpoint:
+                        self.checkpoint.save(stage, index, state)
+                    report()
+        return states
+
+    @contextlib.contextmanager
+    def _runner(
+        self, function: Callable[[Any, Any], Any], shared: Any, count: int
+    ) -> Iterator[Callable[[dict[int, Any]], Iterator[tuple[int, Any]]]]:
+        if self.executor is None or count < 2:
+            yield lambda todo: ((index, _work(function, shared, piece)) for index, piece in todo.items())
+            return
+        with shipped(shared, self.executor) as handle:
+            yield functools.partial(_spread, self.executor, function, handle)
+
+    def _is_kept(self, stage: str, index: int) -> bool:
+        return self.checkpoint is not None and self.checkpoint.has(stage, index)
+
+    def _kept(self, stage: str, index: int) -> Any:
+        return self.checkpoint and self.checkpoint.load(stage, index)
+
+    def _report(self, stage: str, done: int, total: int) -> None:
+        if self.progress:
+            self.progress(stage, done, total)
+
+
+def _spread(
+    executor: Executor, function: Callable[[Any, Any], Any], handle: Any, todo: dict[int, Any]
+) -> Iterator[tuple[int, Any]]:
+    pending = {executor.submit(_work, function, handle, piece): index for index, piece in todo.items()}
+    try:
+        for future in as_completed(pending):
+            yield pending.pop(future), future.result()
+    finally:
+        for future in pending:
+            future.cancel()

@@ -1,0 +1,52 @@
+"""What a cell of text says: a number, a missing value, or something else."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterable
+
+from tracewire.errors import DataError
+
+_SPELLINGS = ("", "na", "n/a", "n.a.", "nan", "-nan", "null", "none", "nil", "missing", "nd", "n.d.", "<na>", "nat")
+MISSING = frozenset({*_SPELLINGS, "#n/a", "#na", "#nv", "?", ".", "-", "--", "–", "—"})
+MISSING_AS_TYPED = sorted({case(word) for word in MISSING for case in (str.lower, str.upper, str.title)} | {"NaN"})
+
+_PLAIN = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)", re.IGNORECASE)
+_GROUPED = {
+    ".": re.compile(r"[+-]?[1-9]\d{0,2}([, '’]\d{3})+(\.\d*)?"),
+    ",": re.compile(r"[+-]?[1-9]\d{0,2}([. '’]\d{3})+(,\d*)?"),
+}
+
+
+def is_missing(cell: str) -> bool:
+    return cell.strip().lower() in MISSING
+
+
+def as_number(cell: str, decimal: str) -> float | None:
+    """The value, NaN if it is missing, or None if it is no number."""
+    if is_missing(cell):
+        return math.nan
+    cell = unicodedata.normalize("NFKC", cell).strip().replace("−", "-")
+    if _GROUPED[decimal].fullmatch(cell):
+        cell = re.sub(rf"[^\d+\-{decimal}]", "", cell)
+    if decimal == ",":
+        cell = cell.translate(str.maketrans(",.", ".,"))
+    return float(cell) if _PLAIN.fullmatch(cell) else None
+
+
+def is_number(cell: str) -> bool:
+    if _PLAIN.fullmatch(cell):
+        return True
+    return not is_missing(cell) and any(as_number(cell, decimal) is not None for decimal in ".,")
+
+
+def decimal_mark(cells: Iterable[str], separator: str, where: str) -> str:
+    """The mark that most cells need. 1,234 fits both, so where nothing else decides, the user must."""
+    marked = [cell for cell in cells if "," in cell or "." in cell]
+    doubtful = [cell for cell in marked if "," in cell and is_number(cell)]
+    if not doubtful:
+        return "."
+    point, comma = (sum(as_number(cell, mark) is not None for cell in marked) for mark in ".,")
+    if point == comma and separator != ";":
+        raise DataError(f'{where}: "{doubtful[0]}" may have a decimal or a thousands comma; say which with --decimal')
+    return "." if point > comma else ","

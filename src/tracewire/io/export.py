@@ -1,0 +1,131 @@
+"""Results for other tools, and simulations for this one."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from tracewire.arrays import Bools
+from tracewire.errors import DataError, listed
+from tracewire.files import PathLike, replacing
+from tracewire.network import Network
+from tracewire.series import Series
+
+SHEET_ROWS = 1_048_575
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f]")
+
+
+def _graph_file(writer: str) -> Callable[[Network, Path, bool], None]:
+    def write(network: Network, path: Path, selected_only: bool) -> None:
+        import networkx
+
+        getattr(networkx, writer)(network.to_networkx(selected_only=selected_only), path)
+
+    return write
+
+
+def _ranked(header: list[str] | None, *, unit_scale: bool = False) -> Callable[[Network, Path, bool], None]:
+    def write(network: Network, path: Path, selected_only: bool) -> None:
+        table = network.edges(selected_only=selected_only)[["source", "target", "score"]]
+        if unit_scale and network.scores.any():
+            table = table.assign(score=table.score / network.scores.max())
+        table.to_csv(path, sep="\t", index=False, header=header or False)
+
+    return write
+
+
+def _sif(network: Network, path: Path, selected_only: bool) -> None:
+    if broken := [name for name in network.nodes if re.search("[\t\r\n]", name)]:
+        raise DataError(f"SIF cannot hold names with tabs or line ends: {listed(map(repr, broken))}; use GraphML")
+    edges = network.edges(selected_only=selected_only)
+    kinds = np.where(edges.get("direction_known", np.ones(len(edges), bool)), "drives", "linked")
+    lines = ["\t".join(row) for row in zip(edges.source, kinds, edges.target, strict=True)]
+    joined = {*edges.source, *edges.target}
+    path.write_text("".join(f"{line}\n" for line in [*lines, *(n for n in network.nodes if n not in joined)]), "utf-8")
+
+
+def _matrix(network: Network, path: Path, selected_only: bool) -> None:
+    scores = network.scores * network.selected if selected_only else network.scores
+    separator = "\t" if path.suffix.lower() == ".tsv" else ","
+    pd.DataFrame(scores, list(network.nodes), list(network.nodes)).to_csv(
+        path, sep=separator, index_label="source\\target"
+    )
+
+
+def _workbook(network: Network, path: Path, selected_only: bool) -> None:
+    from openpyxl import Workbook
+    from openpyxl.cell import WriteOnlyCell
+
+    book = Workbook(write_only=True)
+    edges = network.edges(SHEET_ROWS, selected_only=selected_only)
+    about = [str(network), *network.notes, *network.warnings]
+    about += [f"only the best {SHEET_ROWS:,} edges fit in a sheet"] * (len(edges) == SHEET_ROWS)
+    for title, rows in (("edges", [edges.columns, *edges.itertuples(index=False)]), ("about", zip(about))):
+        sheet = book.create_sheet(title)
+        for row in rows:
+            cells = [WriteOnlyCell(sheet, value) for value in row]
+            for cell, value in zip(cells, row, strict=True):
+                # openpyxl takes text that starts with = for a formula, and #N/A for an error.
+                cell.data_type = "s" if isinstance(value, str) else cell.data_type
+            sheet.append(cells)
+    book.save(path)
+
+
+def _edges(network: Network, path: Path, selected_only: bool) -> None:
+    separator = "\t" if path.suffix.lower() == ".tsv" else ","
+    network.edges(selected_only=selected_only).to_csv(path, sep=separator, index=False)
+
+
+class Format(NamedTuple):
+    write: Callable[[Network, Path, bool], None]
+    is_graph: bool = False
+    """A graph holds the selected edges, and a ranking holds all pairs."""
+    is_xml: bool = False
+
+
+FORMATS = {
+    "graphml": Format(_graph_file("write_graphml"), is_graph=True, is_xml=True),
+    "gexf": Format(_graph_file("write_gexf"), is_graph=True, is_xml=True),
+    "sif": Format(_sif, is_graph=True),
+    "matrix": Format(_matrix),
+    "beeline": Format(_ranked(["Gene1", "Gene2", "EdgeWeight"])),
+    "dream": Format(_ranked(None, unit_scale=True)),
+    "arboreto": Format(_ranked(["TF", "target", "importance"])),
+    "xlsx": Format(_workbook, is_xml=True),
+    "csv": Format(_edges),
+    "tsv": Format(_edges),
+}
+
+
+def export(network: Network, path: PathLike, name: str | None, selected_only: bool | None) -> None:
+    path = Path(path)
+    name = (name or ("beeline" if path.name == "rankedEdges.csv" else path.suffix[1:])).lower()
+    if name not in FORMATS:
+        raise DataError(f'there is no format "{name}"; name one of {listed(FORMATS, 20)} with --format')
+    chosen = FORMATS[name]
+    if chosen.is_xml and (broken := [repr(node) for node in network.nodes if _NOT_IN_XML.search(node)]):
+        raise DataError(f"{name} cannot hold names with control characters: {listed(broken)}; use csv")
+    with replacing(path) as scratch:
+        chosen.write(network, scratch, chosen.is_graph if selected_only is None else selected_only)
+
+
+def write_simulation(series: Series, truth: Bools, path: Path) -> Path:
+    """A column a node; or, with several features, a long table. Returns the path of the truth beside it."""
+    stem = path.name.removesuffix(".gz")
+    if not stem.lower().endswith((".csv", ".tsv")):
+        raise DataError(f"{path}: a simulation is written as .csv or .tsv, which may end in .gz")
+    values, names = np.stack(series.trajectories), np.array(series.nodes)
+    levels = {"trajectory": np.arange(len(values)) + 1, "time": np.arange(values.shape[1])}
+    columns = list(names)
+    if series.features > 1:
+        levels["node"], columns = names, [f"feature{k + 1}" for k in range(series.features)]
+    index = pd.MultiIndex.from_product(list(levels.values()), names=list(levels))
+    truth_path = path.with_name(f"{Path(stem).stem}.truth.csv")
+    with replacing(path) as data, replacing(truth_path) as edges:
+        table = pd.DataFrame(values.reshape(len(index), -1), index, columns)
+        table.to_csv(data, sep="\t" if stem.lower().endswith(".tsv") else ",", float_format="%.8g")
+        pd.DataFrame(names[np.argwhere(truth)], columns=["source", "target"]).to_csv(edges, index=False)
+    return truth_path

@@ -1,0 +1,34 @@
+"""The table of methods. A new one needs a `Method` subclass and a line here."""
+
+from tracewire.errors import DataError, listed
+from tracewire.methods.base import Method
+from tracewire.methods.closed_form import Auto, Granger, Instant, Reservoir
+from tracewire.methods.latnet import LATNET
+from tracewire.methods.relational import ISIDG, NRI, RCSI
+
+METHODS: dict[str, type[Method]] = {
+    method.name: method
+    for method in (
+        Auto,
+        Reservoir,
+        Instant,
+        Granger,
+        RCSI,
+        ISIDG,
+        NRI,
+        LATNET,
+    )
+}
+
+
+def method_named(name: str) -> type[Method]:
+    if (key := str(name).lower()) not in METHODS:
+        raise DataError(f'there is no method "{name}"; choose one of {listed(METHODS, 20)}')
+    return METHODS[key]
+
+
+def configured(name: str, options: dict[str, object], preset: str | None = None) -> Method:
+    method = method_named(name)
+    if unknown := options.keys() - method.__dataclass_fields__.keys():
+        raise DataError(f"{method.name} has no option {listed(sorted(unknown))}")
+    return method.preset(preset, **options) if preset else method(**options)

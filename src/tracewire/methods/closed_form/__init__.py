@@ -1,0 +1,67 @@
+"""The methods that need no training."""
+
+import dataclasses
+
+from tracewire.execution.run import Run
+from tracewire.methods.base import Estimate, Method, Problem
+from tracewire.options import option
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Reservoir(Method):
+    """Bayes factors for each source's recent values and reservoir memory."""
+
+    name = "reservoir"
+    has_p_values = True
+
+    lags: int = option(3, "Longest lag, in steps.", least=1, most=50)
+    units: int = option(24, "Units in a reservoir cell.", least=1, most=2000)
+    components: int = option(6, "Principal components kept of each node's reservoir.", least=1, most=50)
+    candidates: int = option(8, "Sources weighed jointly for each target.", least=1, most=200)
+
+    def fit(self, problem: Problem, run: Run) -> Estimate:
+        from tracewire.methods.closed_form.reservoir import fit
+
+        return fit(self, problem, run)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Instant(Method):
+    """Partial correlations within a step, oriented by skewness."""
+
+    name = "instant"
+    has_p_values = True
+    models = "same-step"
+
+    def fit(self, problem: Problem, run: Run) -> Estimate:
+        from tracewire.methods.closed_form.instant import fit
+
+        return fit(problem)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Auto(Reservoir):
+    """Lagged and same-step evidence, each weighed by how much of it the data hold."""
+
+    name = "auto"
+
+    def fit(self, problem: Problem, run: Run) -> Estimate:
+        from tracewire.methods.closed_form.auto import fit
+
+        return fit(self, problem, run)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Granger(Method):
+    """The conditional Granger test in a vector autoregression."""
+
+    name = "granger"
+    has_p_values = True
+
+    lags: int = option(5, "Longest lag, in steps.", least=1, most=50)
+    order: int | None = option(None, "Use exactly this lag order, and not the one with the best BIC.", least=1)
+
+    def fit(self, problem: Problem, run: Run) -> Estimate:
+        from tracewire.methods.closed_form.granger import fit
+
+        return fit(self, problem)

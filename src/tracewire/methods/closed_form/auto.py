@@ -1,0 +1,62 @@
+"""The default: lagged and same-step evidence, each weighed by how much of it the data hold."""
+
+import numpy as np
+import scipy
+
+from tracewire.arrays import Bools, Floats
+from tracewire.execution.run import Run
+from tracewire.methods.base import Estimate, Problem
+from tracewire.methods.closed_form import Auto
+from tracewire.methods.closed_form.instant import directed_tests, oriented
+from tracewire.methods.closed_form.reservoir import Lagged, deflated, edge_columns, lagged_evidence, prepared_rows
+from tracewire.numerics.ranking import score_with_hubs
+from tracewire.numerics.rows import Rows
+from tracewire.numerics.same_step import Signals, innovations
+
+SAME_STEP_GAIN = 8.0
+# The part of the error rate that is spent on same-step links.
+SAME_STEP_BUDGET = 0.2
+
+
+def _same_step_share(link: Floats, lagged: Lagged, allowed: Bools) -> float:
+    """Same-step evidence as a share of all evidence, both in twice the log-likelihood beyond chance."""
+    same_step = float(np.maximum(link[allowed] ** 2 - 2, 0).sum()) / 2
+    return same_step / (same_step + float(lagged.information.sum()) + 1)
+
+
+def _columns(
+    lagged: Lagged, left: Signals, skew: Floats, rows: Rows, problem: Problem
+) -> tuple[dict[str, Floats], list[str]]:
+    warnings = deflated(lagged.p_value, problem.allowed, "lagged")
+    # A same-step effect of a source with memory shows as a lagged one too, and only in its direction.
+    lead = -scipy.special.ndtri(np.maximum(lagged.p_value, 1e-30) / 2)
+    p_value, strength, known, more = directed_tests(left, skew + lead - lead.T, rows, problem.allowed)
+    p_value /= SAME_STEP_BUDGET
+    p_lagged = np.minimum(lagged.p_value / (1 - SAME_STEP_BUDGET), 1)
+    within = p_value < p_lagged
+    columns = edge_columns(
+        problem, np.minimum(p_value, p_lagged), np.where(within, strength, lagged.strength), lagged.lag * ~within
+    )
+    return columns | {"direction_known": known | ~within}, warnings + more
+
+
+def fit(options: Auto, problem: Problem, run: Run) -> Estimate:
+    rows = prepared_rows(problem)
+    lagged = lagged_evidence(options, rows, problem, run)
+    surprises = Signals(innovations(rows), rows.usable)
+    is_target = problem.allowed.any(0)[:, None]
+    left = Signals(np.where(is_target, lagged.residuals, surprises.values), rows.usable)
+    skew = (surprises.direction() + left.direction()) / 2
+    links = [signals.link_strength() for signals in (Signals(rows.values, rows.depth > 0), surprises, left)]
+    share = _same_step_share(np.minimum(links[0], links[2]), lagged, problem.allowed)
+    # Squared, so that the stray correlations which a lagged system leaves behind count for next to nothing.
+    np.add(lagged.evidence, SAME_STEP_GAIN * share**2 * oriented(links, skew), out=lagged.evidence)
+    del links
+    columns, warnings = _columns(lagged, left, skew, rows, problem)
+    return Estimate(
+        score_with_hubs(lagged.evidence, problem.allowed),
+        columns,
+        warnings=warnings,
+        diagnostics={"same_step_share": share},
+        notes=[f"{1 - share:.0%} of the evidence is lagged and {share:.0%} lies within a step"],
+    )

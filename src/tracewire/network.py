@@ -1,0 +1,179 @@
+"""An inferred network, and what can be done with it without a refit."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from tracewire import storage
+from tracewire.arrays import Bools, Floats, Ints
+from tracewire.errors import DataError, counted, listed
+from tracewire.files import PathLike
+from tracewire.numerics.cuts import Cut
+
+if TYPE_CHECKING:
+    import networkx
+    from matplotlib.figure import Figure
+
+MOST_WRITTEN_EDGES = 1_000_000
+LEADING_COLUMNS = ("direction_known", "p_value", "q_value", "probability", "frequency", "strength", "lag")
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Network:
+    """Who drives whom. Every matrix is [source, target], with nodes in the order of the input.
+
+    Attributes:
+        nodes: The names.
+        scores: Larger is stronger. Finite, and 0 on the diagonal and wherever no edge is allowed.
+        selected: The edges that pass the cut.
+        rule: The cut in words.
+        allowed: The pairs that were considered.
+        required: The edges that the user gave as known.
+        columns: The other columns of `edges()`, as matrices.
+        arrays: What else the method gives for each pair, with leading axes.
+        diagnostics: What the fit reports of itself.
+        status: Why the fit stopped.
+        provenance: The method, options, seed, data and library versions.
+        notes: What was decided along the way.
+        warnings: Reasons for doubt.
+        parts: A network for each group, window or separately fitted trajectory.
+    """
+
+    nodes: Sequence[str]
+    scores: Floats
+    selected: Bools
+    rule: str
+    allowed: Bools
+    required: Bools
+    columns: Mapping[str, Floats]
+    arrays: Mapping[str, Floats]
+    diagnostics: Mapping[str, Any]
+    status: str
+    provenance: Mapping[str, Any]
+    notes: Sequence[str]
+    warnings: Sequence[str]
+    parts: Mapping[str, "Network"]
+    _traces: Mapping[str, Any]
+
+    def _ranked(self, among: Bools, limit: int | None = None) -> tuple[Ints, Ints]:
+        """The sources and targets of the pairs `among`, best first."""
+        if limit is not None and 0 < limit < among.sum():
+            among = among & (self.scores >= np.partition(self.scores[among], -limit)[-limit])
+        sources, targets = np.nonzero(among)
+        order = np.argsort(-self.scores[sources, targets], kind="stable")[:limit]
+        return sources[order], targets[order]
+
+    def edges(self, limit: int | None = None, *, selected_only: bool = False) -> pd.DataFrame:
+        """A row for each pair considered, best first; `limit` keeps that many."""
+        pairs = self._ranked(self.selected if selected_only else self.allowed, limit)
+        names = np.array(self.nodes, dtype=object)
+        table = {"source": names[pairs[0]], "target": names[pairs[1]]}
+        table |= {"score": self.scores[pairs], "selected": self.selected[pairs]}
+        for name in dict.fromkeys([*LEADING_COLUMNS, *self.columns]):
+            if name in self.columns:
+                table[name] = self.columns[name][pairs]
+        if "lag" in table:
+            table["lag"] = table["lag"].astype(int)
+            if step := self.provenance["data"]["time_step"]:
+                table["lag_time"] = table["lag"] * step
+        if self.required.any():
+            table["required"] = self.required[pairs]
+        return pd.DataFrame(table)
+
+    def cut(
+        self,
+        *,
+        fdr: float | None = None,
+        probability: float | None = None,
+        threshold: float | None = None,
+        top: int | None = None,
+    ) -> "Network":
+        """Select edges anew: by false discovery rate, least probability, least score, or the best `top`."""
+        asked = {"fdr": fdr, "probability": probability, "threshold": threshold, "top": top}
+        cut = Cut(**asked)  # type: ignore[arg-type]
+        selected, rule = cut.apply(self.scores, self.columns, self.allowed)
+        parts = {name: part.cut(**asked) for name, part in self.parts.items()}  # type: ignore[arg-type]
+        return dataclasses.replace(self, selected=selected | self.required, rule=rule, parts=parts)
+
+    def part(self, name: str) -> "Network":
+        """The network of one group or window."""
+        if name not in self.parts:
+            raise DataError(f'there is no part "{name}"; the result has {listed(self.parts, 20) or "none"}')
+        return self.parts[name]
+
+    def draw(self, count: int = 1, *, seed: int = 0) -> Floats:
+        """Weighted networks (count, source, target) from a `latnet` posterior."""
+        if "posterior_modes" not in self.arrays:
+            raise DataError("only a latnet fit has a posterior over weights to draw from (unpooled: use its parts)")
+        rng = np.random.default_rng(seed)
+        modes = self.arrays["posterior_modes"]
+        chance, mean, deviation = modes[:, rng.integers(modes.shape[1], size=count)]
+        return np.where(rng.random(chance.shape) < chance, rng.normal(mean, deviation), 0.0)
+
+    def to_networkx(self, *, selected_only: bool = True) -> "networkx.DiGraph":
+        """All nodes, and edges that carry the columns of `edges()`. Their `weight` is the score."""
+        import networkx
+
+        graph = networkx.DiGraph()
+        graph.add_nodes_from(self.nodes)
+        for edge in self.edges(selected_only=selected_only).to_dict("records"):
+            graph.add_edge(edge.pop("source"), edge.pop("target"), weight=edge["score"], **edge)
+        return graph
+
+    def export(self, path: PathLike, format: str | None = None, *, selected_only: bool | None = None) -> None:
+        """Write the network for another tool. The format follows the file's ending unless it is named."""
+        from tracewire.io.export import export
+
+        export(self, path, format, selected_only)
+
+    def plot(self, path: PathLike | None = None, *, kind: str = "graph") -> "Figure":
+        """Draw the "graph" or the score "matrix", and save it if a PNG, SVG or PDF `path` is given."""
+        from tracewire.report.figures import plot
+
+        return plot(self, path, kind)
+
+    def save(self, folder: PathLike, *, report: bool = True, truth: Any = None) -> None:
+        """Write edges.csv, report.html and what `load` needs. With a `truth`, the report scores against it."""
+        views: dict[str, Callable[[Path], Any]] = {
+            "edges.csv": lambda path: self.edges(MOST_WRITTEN_EDGES).to_csv(path, index=False)
+        }
+        if self.parts:
+            limit = MOST_WRITTEN_EDGES // len(self.parts)
+            table = pd.concat({name: part.edges(limit) for name, part in self.parts.items()}, names=["part", None])
+            views["parts.csv"] = table.droplevel(1).to_csv
+        if report:
+            from tracewire.report.page import write_page
+
+            views["report.html"] = functools.partial(write_page, self, truth)
+        storage.write(folder, self._tree(), views)
+
+    def _tree(self) -> dict[str, Any]:
+        tree = {field.name.lstrip("_"): getattr(self, field.name) for field in dataclasses.fields(self)}
+        return tree | {"parts": {name: part._tree() for name, part in self.parts.items()}}
+
+    def __str__(self) -> str:
+        found = f"{counted(int(self.selected.sum()), 'edge')} selected of {int(self.allowed.sum()):,} considered"
+        return f"{self.provenance['method']} on {counted(len(self.nodes), 'node')}: {found} ({self.rule})"
+
+    def __repr__(self) -> str:
+        return f"<Network: {self}>"
+
+    def _repr_html_(self) -> str:
+        from tracewire.report.figures import notebook_html
+
+        return notebook_html(self)
+
+
+def from_tree(tree: dict[str, Any]) -> Network:
+    parts = {name: from_tree(part) for name, part in tree.pop("parts").items()}
+    return Network(parts=parts, _traces=tree.pop("traces"), **tree)
+
+
+def load(folder: PathLike) -> Network:
+    """Open a result that `Network.save` or `tracewire infer` wrote."""
+    return from_tree(storage.read(folder))

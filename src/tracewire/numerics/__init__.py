@@ -1,0 +1,1 @@
+"""Numerical pieces: arrays in, arrays out."""

@@ -1,0 +1,46 @@
+"""Options declared once: a dataclass field carries the default, the help text and the valid range."""
+
+import dataclasses
+import math
+import numbers
+import types
+import typing
+from typing import Any, Literal, TypeVar
+
+from tracewire.errors import DataError, listed
+
+T = TypeVar("T")
+
+
+def option(default: T, help: str, *, least: float = -math.inf, most: float = math.inf) -> T:
+    return dataclasses.field(default=default, metadata={"help": help, "range": (least, most)})
+
+
+def _fits(value: Any, kind: Any) -> bool:
+    origin = typing.get_origin(kind)
+    if origin is Literal:
+        return value in typing.get_args(kind)
+    if origin in (types.UnionType, typing.Union):
+        return any(_fits(value, member) for member in typing.get_args(kind))
+    return isinstance(value, {int: numbers.Integral, float: numbers.Real}.get(kind, origin or kind))
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Options:
+    """Checks every field against its annotation and range."""
+
+    def __post_init__(self) -> None:
+        for field in dataclasses.fields(self):
+            value = getattr(self, field.name)
+            if not _fits(value, field.type):
+                is_choice = typing.get_origin(field.type) is Literal
+                wanted = (
+                    f"one of {listed(typing.get_args(field.type))}"
+                    if is_choice
+                    else f"of type {getattr(field.type, '__name__', field.type)}"
+                )
+                raise DataError(f"{field.name} must be {wanted}, not {value!r}")
+            least, most = field.metadata["range"]
+            if isinstance(value, numbers.Real) and not least <= float(value) <= most:
+                bounds = f"at least {least:g}" if most == math.inf else f"from {least:g} to {most:g}"
+                raise DataError(f"{field.name} must be {bounds}, not {value}")

@@ -1,0 +1,159 @@
+"""Recordings of named nodes over time."""
+
+import dataclasses
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from tracewire.arrays import Floats
+from tracewire.errors import DataError, counted, listed
+
+SECONDS = {"day": 86_400, "hour": 3600, "minute": 60, "second": 1}
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Series:
+    """One or more trajectories of the same nodes. NaN marks a missing value.
+
+    Attributes:
+        trajectories: Read-only arrays shaped (time, node, feature); (time, node) is accepted too.
+        nodes: Names, in the order of the input. By default "0", "1", ...
+        times: One array for each trajectory, or none. Rows are sorted by it, and repeats averaged.
+        time_unit: What one unit of `times` is, such as "day".
+        dated: The times count that unit from the start of 1970.
+        labels: A name for each trajectory.
+        groups: The subject or condition of each trajectory, if known.
+        source: Where the data came from, for messages.
+        notes: What the reader decided.
+        warnings: What the reader found doubtful.
+    """
+
+    trajectories: Sequence[Floats]
+    nodes: Sequence[str] = ()
+    _: dataclasses.KW_ONLY
+    times: Sequence[Floats] = ()
+    time_unit: str = ""
+    dated: bool = False
+    labels: Sequence[str] = ()
+    groups: Sequence[str] = ()
+    source: str = "the data"
+    notes: Sequence[str] = ()
+    warnings: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        runs = [self._as_trajectory(values) for values in self.trajectories]
+        if not runs or not all(run.size for run in runs):
+            raise DataError(f"{self.source}: there are no values")
+        if len(shapes := {run.shape[1:] for run in runs}) > 1:
+            raise DataError(f"{self.source}: trajectories differ in (nodes, features): {sorted(shapes)}")
+        self._set("nodes", self._names(self.nodes, range(runs[0].shape[1]), "node"))
+        self._set("labels", self._names(self.labels, range(1, len(runs) + 1), "trajectory"))
+        self._set("groups", self._names(self.groups, self.labels, "group") if len(self.groups) else [])
+        if repeated := [name for name, count in Counter(self.nodes).items() if count > 1]:
+            raise DataError(f"{self.source}: node names are repeated: {listed(repeated, 30)}; rename them")
+        for label, run in zip(self.labels, runs, strict=True):
+            if np.isinf(run).any():
+                step, node, _ = np.argwhere(np.isinf(run))[0]
+                raise DataError(
+                    f'{self.source}: node "{self.nodes[node]}" is infinite at step {step + 1} of '
+                    f"trajectory {label}; correct it or mark it as missing"
+                )
+        if len(self.times):
+            runs = self._in_time_order(runs)
+        for run in runs:
+            run.flags.writeable = False
+        self._set("trajectories", runs)
+
+    def _set(self, name: str, value: list[Any]) -> None:
+        object.__setattr__(self, name, value)
+
+    def _as_trajectory(self, values: Any) -> Floats:
+        try:
+            if np.iscomplexobj(values):
+                raise TypeError("they are complex")
+            run = np.array(np.ma.filled(np.ma.asarray(values, dtype=float), np.nan), order="C")
+        except (TypeError, ValueError) as error:
+            raise DataError(f"{self.source}: values must be real numbers ({error})") from error
+        if run.ndim not in (2, 3):
+            raise DataError(f"{self.source}: a trajectory is (time, node) or (time, node, feature), not {run.shape}")
+        return np.atleast_3d(run)
+
+    def _names(self, given: Sequence[Any], default: Sequence[Any], kind: str) -> list[str]:
+        if len(given) not in (0, len(default)):
+            raise DataError(f"{self.source}: {len(given)} {kind} names were given for {len(default)}")
+        return [str(name) for name in (given if len(given) else default)]
+
+    def _in_time_order(self, runs: list[Floats]) -> list[Floats]:
+        times = [np.array(stamps, dtype=float) for stamps in self.times]
+        if [stamps.shape for stamps in times] != [run.shape[:1] for run in runs]:
+            raise DataError(f"{self.source}: times must hold one array a trajectory, one stamp a step")
+        if not all(np.isfinite(stamps).all() for stamps in times):
+            raise DataError(f"{self.source}: every step needs a finite time")
+        unordered = repeats = 0
+        for index, stamps in enumerate(times):
+            if (np.diff(stamps) > 0).all():
+                continue
+            unordered += int((np.diff(stamps) < 0).any())
+            times[index], slot = np.unique(stamps, return_inverse=True)
+            repeats += len(stamps) - len(times[index])
+            runs[index] = mean_by_slot(runs[index], slot)
+        found = []
+        if unordered:
+            found.append(f"{self.source}: rows were out of time order, and have been sorted")
+        if repeats:
+            found.append(
+                f"{self.source}: repeated time stamps were averaged ({counted(repeats, 'row')}); if they "
+                "are separate runs, mark them with a column and name it with --trajectory-column"
+            )
+        self._set("times", times)
+        self._set("warnings", [*self.warnings, *found])
+        return runs
+
+    @property
+    def features(self) -> int:
+        return int(self.trajectories[0].shape[2])
+
+    def select(self, spans: Iterable[tuple[int, slice]]) -> "Series":
+        """A series whose trajectories are the given (trajectory, steps) stretches of this one."""
+        spans = list(spans)
+        return dataclasses.replace(
+            self,
+            trajectories=[self.trajectories[index][steps] for index, steps in spans],
+            times=[self.times[index][steps] for index, steps in spans if self.times],
+            labels=[self.labels[index] for index, _ in spans],
+            groups=[self.groups[index] for index, _ in spans if self.groups],
+        )
+
+    def moment(self, trajectory: int, step: int) -> str:
+        """A step as a date, a time, or its number."""
+        if not self.times:
+            return f"step {step + 1}"
+        time = self.times[trajectory][step]
+        if not self.dated:
+            return f"{time:.12g}"
+        if self.time_unit == "business day":
+            return str(np.busday_offset("1970-01-01", int(time)))
+        if self.time_unit == "month":
+            return str(np.datetime64(int(time), "M"))
+        return np.datetime_as_string(np.datetime64(round(time * SECONDS[self.time_unit] * 1e3), "ms"), unit="auto")
+
+    def __str__(self) -> str:
+        lengths = [len(run) for run in self.trajectories]
+        steps = ("" if min(lengths) == max(lengths) else f"{min(lengths):,} to ") + counted(max(lengths), "step")
+        features = f" with {self.features} features" if self.features > 1 else ""
+        runs = counted(len(lengths), "trajectory", "trajectories")
+        return f"{counted(len(self.nodes), 'node')}{features}, {runs} of {steps}"
+
+    def __repr__(self) -> str:
+        return f"<Series: {self}>"
+
+
+def mean_by_slot(values: Floats, slot: Floats) -> Floats:
+    """Average the rows that share a slot, leaving out missing values."""
+    seen = ~np.isnan(values)
+    total, count = np.zeros((2, slot.max() + 1, *values.shape[1:]))
+    np.add.at(total, slot, np.where(seen, values, 0))
+    np.add.at(count, slot, seen)
+    return np.divide(total, count, out=np.full_like(total, np.nan), where=count > 0)
