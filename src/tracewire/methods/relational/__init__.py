@@ -1,0 +1,104 @@
+"""NRI, iSIDG and RCSI: graph VAEs that share an encoder, a decoder and their loss terms."""
+
+import dataclasses
+from typing import Any, ClassVar, Literal
+
+from tracewire.execution.run import Run
+from tracewire.methods.base import Estimate, Method, Problem
+from tracewire.options import option
+
+PAPER_NRI: dict[str, Any] = {
+    "width": 256,
+    "dropout": 0.5,
+    "learning_rate": 5e-4,
+    "batch": None,
+    "epochs": 1000,
+    "patience": 100,
+    "halvings": 1000,
+    "restarts": 1,
+    "chunk": 49,
+    "history": 1,
+    "rollout": 10,
+    "identity": False,
+    "graph": "per-trajectory",
+    "scaling": "range",
+    "variance": 5e-5,
+    "kl_weight": 200.0,
+    "edge_prior": 0.5,
+    "annealing": 0.0,
+    "held_out": 1 / 6,
+}
+PAPER_ISIDG = PAPER_NRI | {"smoothness": 50.0, "connectedness": 10.0, "sparsity": 20.0, "warm_up": 0.15}
+PAPER_RCSI = PAPER_ISIDG | {"reservoir_weight": 1.0}
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class NRI(Method):
+    """Neural relational inference (Kipf et al. 2018): a VAE whose latent variable is the graph."""
+
+    name = "nri"
+    uses_device = True
+    presets: ClassVar = {"paper": PAPER_NRI}
+
+    steps: int = option(800, "Most training steps.", least=1)
+    epochs: int | None = option(None, "Train for this many passes over the data, in place of steps.", least=1)
+    restarts: int = option(2, "Independent runs to average.", least=1)
+    learning_rate: float = option(5e-3, "Adam's step size.", least=0)
+    patience: int = option(3, "Rounds without a better held-out loss before the step size halves.", least=1)
+    halvings: int = option(1, "Halvings allowed; the next plateau stops the run.", least=0)
+    held_out: float = option(0.15, "Share of the chunks that is held out.", least=0.01, most=0.5)
+    batch: int | None = option(16, "Chunks in a batch. None is the paper's 128, or 64 above 10 nodes.", least=2)
+    chunk: int = option(13, "Steps in the chunks that trajectories are cut into.", least=2)
+    width: int = option(32, "Units in a hidden layer.", least=2)
+    dropout: float = option(0.0, "Dropout rate.", least=0, most=0.95)
+    history: int = option(3, "Recent steps that the decoder sees of each node.", least=1)
+    rollout: int = option(1, "Steps predicted from the decoder's own predictions.", least=1)
+    identity: bool = option(True, "Learn an embedding for each node.")
+    scaling: Literal["standard", "range"] = option("standard", "Standardise nodes, or map them to [-1, 1].")
+    variance: float | None = option(None, "Fix the residual variance; by default it is fitted.", least=1e-12)
+    graph: Literal["shared", "per-trajectory"] = option("shared", "One graph, or one for each trajectory.")
+    edge_types: int = option(2, "Kinds of edge, counting the kind that means no edge.", least=2, most=6)
+    null_edge: bool = option(True, "The first kind of edge carries no message.")
+    symmetric: bool = option(False, "Give both directions of a pair the same edge.")
+    candidates: int | None = option(None, "Sources that auto proposes a target (10 above 24 nodes).", least=1)
+    edge_prior: float = option(0.1, "Prior probability of an edge.", least=1e-6, most=1 - 1e-6)
+    annealing: float = option(0.6, "Share of the training over which the prior falls to it.", least=0, most=1)
+    temperature: float = option(0.5, "Temperature of the relaxed edges.", least=1e-3)
+    kl_weight: float = option(0.1, "Weight of the KL term.", least=0)
+
+    def fit(self, problem: Problem, run: Run) -> Estimate:
+        from tracewire.methods.relational.fitting import fit
+
+        return fit(self, problem, run)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class ISIDG(NRI):
+    """iSIDG (Wang and Pang 2022): NRI with a GIN encoder, graph regularisers and feedback of the graph."""
+
+    name = "isidg"
+    presets: ClassVar = {"paper": PAPER_ISIDG}
+
+    smoothness: float = option(0.02, "Weight of the penalty on edges between unlike nodes.", least=0)
+    connectedness: float = option(0.005, "Weight of the penalty on nodes without parents.", least=0)
+    sparsity: float = option(0.01, "Weight of the penalty on the graph's squared norm.", least=0)
+    warm_up: float = option(0.5, "Share of the training before the graph is fed back.", least=0, most=1)
+    feedback: Literal["blend", "gap"] = option("blend", "Blend with the complete graph, or cut at the largest gap.")
+    tolerance: float = option(1e-5, "Stop once the graph's mean squared change is under this.", least=0)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class RCSI(ISIDG):
+    """RCSI (Wang, Tong and Pang 2023): iSIDG with a reservoir branch, trained bi-level by BOME."""
+
+    name = "rcsi"
+    presets: ClassVar = {"paper": PAPER_RCSI}
+
+    cells: int = option(3, "Stacked reservoir cells.", least=1)
+    units: int = option(20, "Units in a reservoir cell.", least=1, most=2000)
+    leak: float = option(1.0, "Leak rate of the reservoir.", least=1e-3, most=1)
+    spectral_radius: float = option(0.99, "Spectral radius of each cell.", least=0, most=0.9999)
+    reservoir_weight: float = option(12.0, "Weight of the reservoir's NRMSE.", least=0)
+    barrier: Literal["gradient", "value", "none"] = option("gradient", "BOME's barrier; none adds the two losses.")
+    eta: float = option(0.5, "BOME's η.", least=0)
+    inner_steps: int = option(10, "BOME's T′, which only the value barrier needs.", least=1)

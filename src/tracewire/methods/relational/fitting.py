@@ -1,0 +1,108 @@
+"""From a problem to an estimate: choose candidate edges, check the size, train restarts and average them."""
+
+import itertools
+from collections import Counter
+
+import jax
+import numpy as np
+
+from tracewire.arrays import Bools, Floats
+from tracewire.errors import DataError, counted
+from tracewire.execution.run import Run, State
+from tracewire.limits import require_memory
+from tracewire.methods.base import Estimate, Problem
+from tracewire.methods.closed_form import Auto
+from tracewire.methods.relational import NRI
+from tracewire.methods.relational.chunks import Chunks, slots_of
+from tracewire.methods.relational.layers import Wiring
+from tracewire.methods.relational.training import ROUND_STEPS, Job, advance, start
+
+DENSE_NODES = 24
+DEFAULT_CANDIDATES = 10
+
+
+def _check_size(options: NRI, problem: Problem, batch: int, slots: int) -> None:
+    steps = min(options.chunk, max(map(len, problem.trajectories)))
+    activations = options.width * (slots * (6 * steps * options.edge_types + 40) + 60 * steps)
+    inputs = 3 * ROUND_STEPS * steps * problem.features * (options.history + 2)
+    require_memory(
+        4 * batch * problem.nodes * (activations + inputs) * min(options.restarts, 2),
+        f"{options.name} on {problem.nodes:,} nodes",
+        'use the method "auto", or lower batch, width or candidates',
+    )
+
+
+def _proposed(problem: Problem, run: Run, count: int) -> Bools:
+    scores = np.where(problem.allowed, Auto().fit(problem, run).scores, -1)
+    proposed = problem.required.copy()
+    np.put_along_axis(proposed, np.argsort(-scores, axis=0)[:count], True, axis=0)
+    return proposed & problem.allowed
+
+
+def _averaged(options: NRI, states: list[State], key: str) -> Floats:
+    """Which active type is which is arbitrary, so each restart is first relabelled to match the first."""
+    fixed = [0] * options.null_edge
+    orders = [[*fixed, *rest] for rest in itertools.permutations(range(len(fixed), options.edge_types))]
+
+    def relabelled(state: State) -> Floats:
+        return state[key][..., max(orders, key=lambda order: (state["best"][..., order] * states[0]["best"]).sum())]
+
+    return np.mean([relabelled(state) for state in states], axis=0)
+
+
+def make_job(options: NRI, problem: Problem, run: Run) -> tuple[Job, list[str]]:
+    batch = options.batch or (128 if problem.nodes <= 10 else 64)
+    most = int(problem.allowed.sum(0).max())
+    count = min(most, options.candidates or (most if problem.nodes <= DENSE_NODES else DEFAULT_CANDIDATES))
+    _check_size(options, problem, batch, count)
+    allowed = _proposed(problem, run, count) if count < most else problem.allowed
+    if options.symmetric:
+        allowed = (allowed | allowed.T) & problem.allowed
+    sparse = count < problem.nodes - 1
+    senders, *rest = slots_of(allowed, sparse)
+    required = problem.required[senders, np.arange(problem.nodes)[:, None]]
+    wiring = Wiring(senders if sparse else None, *rest)  # type: ignore[arg-type]
+    notes = [f"messages pass along the {count} sources that auto ranks best for each target"] * (count < most)
+    return Job(options, Chunks(options, problem), wiring, required, batch, run.seed, run.device), notes
+
+
+def fit(options: NRI, problem: Problem, run: Run) -> Estimate:
+    try:
+        jax.devices(run.device)
+    except RuntimeError as error:
+        raise DataError(f'JAX has no "{run.device}" device here; install its build for it, or use cpu') from error
+    job, notes = make_job(options, problem, run)
+    states = run.train("training", advance, job, [start(index) for index in range(options.restarts)], job.steps)
+    usable = [state for state in states if "best" in state]
+    if not usable:
+        raise DataError(f"{options.name} diverged at once in every restart; lower the learning_rate")
+    stops = Counter(state["status"] for state in states)
+    senders = np.arange(problem.nodes) if job.wiring.senders is None else job.wiring.senders
+
+    def matrices(chance: Floats) -> Floats:
+        """(..., target, slot, type) to (..., type, source, target). Closed slots get the first type."""
+        dense = np.zeros((*chance.shape[:-3], options.edge_types, problem.nodes, problem.nodes))
+        dense[..., senders, np.arange(problem.nodes)[:, None]] = np.moveaxis(chance, -1, -3) * job.wiring.open
+        dense[..., 0, :, :] = 1 - dense[..., 1:, :, :].sum(-3)
+        return dense
+
+    arrays = {"edge_types": matrices(_averaged(options, usable, "best"))}
+    if options.graph == "per-trajectory":
+        pieces = matrices(_averaged(options, usable, "best_each"))
+        each = np.stack([pieces[members].mean(0) for members in problem.recordings().values()])
+        arrays = {"edge_types": each.mean(0), "by_trajectory": each[:, 1:].sum(1)}
+    probability = np.clip(arrays["edge_types"][1:].sum(0), 0, 1)
+    history = {
+        f"held-out {name}": {f"restart {state['restart'] + 1}": np.array(state["history"][name]) for state in usable}
+        for name in usable[0]["history"]
+    }
+    diverged = f"training diverged in {counted(stops['diverged'], 'restart')}; only what came before is used"
+    return Estimate(
+        probability,
+        {"probability": probability, **({"direction_known": ~problem.allowed} if options.symmetric else {})},
+        arrays,
+        {"history": history, "steps": [state["step"] for state in states]},
+        status="; ".join(f"{stop} ({counted(count, 'restart')})" for stop, count in stops.items()),
+        notes=notes,
+        warnings=[diverged] if stops["diverged"] else [],
+    )
