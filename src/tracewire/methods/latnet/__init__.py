@@ -1,0 +1,49 @@
+"""LATNET: a Bayesian network of Gaussian processes (Dezfouli, Bonilla and Nock 2018)."""
+
+import dataclasses
+from typing import ClassVar, Literal
+
+from tracewire.execution.run import Run
+from tracewire.methods.base import Estimate, Method, Problem
+from tracewire.options import option
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class LATNET(Method):
+    """A posterior over edges, their directions and their strengths, within a time step."""
+
+    name = "latnet"
+    models = "same-step"
+    uses_times = True
+    holds_interpreter = True
+    presets: ClassVar = {
+        "paper": {
+            "steps": 28_000,
+            "samples": 200,
+            "restarts": 1,
+            "learning_rate": 0.01,
+            "edge_prior": 0.5,
+            "weight_prior": None,
+            "prior_temperature": 1.0,
+            "temperature": 0.15,
+            "tolerance": 0.0,
+        }
+    }
+
+    kernel: Literal["rbf", "matern", "periodic"] = option("rbf", "Kernel of each node's trend.")
+    steps: int | None = option(None, "Most training steps.", least=1)
+    samples: int | None = option(None, "Networks sampled in each step.", least=1)
+    restarts: int | None = option(None, "Independent runs to average.", least=1)
+    learning_rate: float = option(0.03, "Adam's step size.", least=0)
+    edge_prior: float | None = option(None, "Prior probability of an edge.", least=1e-6, most=1 - 1e-6)
+    weight_prior: float | None = option(0.3, "Prior deviation of a weight. None is the paper's 1/√(Nρ).", least=1e-6)
+    prior_temperature: float = option(0.5, "Temperature of the prior's relaxed edges.", least=1e-3)
+    temperature: float = option(0.5, "Temperature of the relaxed edges.", least=1e-3)
+    block: int = option(200, "Longest stretch of steps that shares a trend.", least=2)
+    pooled: bool = option(True, "Fit one network to all trajectories, and not one to each.")
+    tolerance: float = option(1e-5, "Stop once the graph's mean squared change is under this.", least=0)
+
+    def fit(self, problem: Problem, run: Run) -> Estimate:
+        from tracewire.methods.latnet.fitting import fit
+
+        return fit(self, problem, run)
