@@ -1,0 +1,1 @@
+"""Grids of data sets, methods and seeds, run resumably and summarised."""

@@ -1,0 +1,63 @@
+"""The command line. Results go to standard output; progress, notes and errors to standard error."""
+
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from concurrent.futures import BrokenExecutor
+
+import cyclopts
+
+from tracewire.cli.bench import bench
+from tracewire.cli.compare import compare
+from tracewire.cli.console import say
+from tracewire.cli.cut import cut
+from tracewire.cli.export import export
+from tracewire.cli.infer import infer
+from tracewire.cli.plot import plot
+from tracewire.cli.score import score
+from tracewire.cli.simulate import simulate
+from tracewire.errors import DataError, DataWarning
+
+BAD_INPUT = 2
+INTERRUPTED = 130
+
+
+def _version() -> str:
+    from importlib.metadata import version
+
+    return version("tracewire")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    app = cyclopts.App(
+        name="tracewire",
+        help="Find the directed network behind time series.",
+        help_format="plaintext",
+        version=_version,
+        default_parameter=cyclopts.Parameter(negative=()),
+    )
+    for order, command in enumerate((infer, score, cut, compare, plot, export, simulate, bench)):
+        app.command(command, sort_key=order)
+    try:
+        chosen, bound, _ = app.parse_args(arguments, print_error=False, exit_on_error=False)
+        with warnings.catch_warnings(action="always", category=DataWarning):
+            warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
+            chosen(*bound.args, **bound.kwargs)
+        sys.stdout.flush()
+    except (DataError, cyclopts.CycloptsError) as error:
+        say(f"error: {' '.join(str(error).splitlines())}")
+        return BAD_INPUT
+    except (MemoryError, BrokenExecutor):
+        say("error: memory ran out, or a worker was killed; use fewer --jobs, nodes or steps, and --resume")
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        say("interrupted; run the same command with --resume to go on")
+        return INTERRUPTED
+    except BrokenPipeError:
+        # The reader of our output, such as `head`, has all that it wants.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        say(f"error: {error}")
+        return BAD_INPUT
+    return 0

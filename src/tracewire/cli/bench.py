@@ -1,0 +1,43 @@
+from pathlib import Path
+
+from tracewire.cli.console import progress, say
+from tracewire.cli.flags import Device, Jobs, Resume, Scheduler
+
+
+def bench(
+    grid: str | None = None,
+    /,
+    *,
+    data: Path | None = None,
+    out: Path | None = None,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+    resume: Resume = False,
+    device: Device = "cpu",
+) -> None:
+    """Run a grid of data sets, methods and seeds.
+
+    Args:
+        grid: A TOML file, or the name of a grid that ships with tracewire. Leave it out to list those.
+        data: The folder of the files that the grid reads.
+        out: The folder for table.md, cells.csv and curves.png; by default, results/GRID.
+    """
+    from tracewire.bench.grid import load_grid, shipped_grids
+    from tracewire.bench.running import run_grid
+    from tracewire.bench.summary import write_summary
+    from tracewire.execution.checkpoint import discard
+    from tracewire.execution.workers import workers
+    from tracewire.files import writable_folder
+
+    if grid is None:
+        print(*shipped_grids(), sep="\n")
+        return
+    title, cells = load_grid(grid, data)
+    out = writable_folder(out or Path("results", Path(grid).stem))
+    with workers(jobs, scheduler, processes=True) as executor, progress() as report:
+        found = run_grid(cells, out, executor, resume=resume, device=device, progress=report)
+    for refusal in found.refused.dropna().unique() if "refused" in found else ():
+        say(f"warning: {refusal}")
+    print(write_summary(title, found, out), end="")
+    discard(out / "checkpoint")
+    say(f"wrote {out}")

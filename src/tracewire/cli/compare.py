@@ -1,0 +1,41 @@
+from pathlib import Path
+
+from tracewire.cli.console import print_table, say
+from tracewire.errors import DataError, counted, listed
+
+SHOWN_ROWS = 40
+
+
+def compare(
+    first: Path, second: Path | None = None, /, *, part: list[str] | None = None, out: Path | None = None
+) -> None:
+    """Show which selected edges differ between two results, or between two parts of one.
+
+    Args:
+        first: A folder that infer wrote.
+        second: Another; leave it out to compare two parts of the first.
+        part: The name of a group or window. Give it twice: once for each side.
+        out: Also write the whole table to this CSV file.
+    """
+    import tracewire
+    from tracewire.files import replacing
+
+    if len(part or ()) not in ((0, 2) if second else (2,)):
+        raise DataError("give two results, or give --part twice")
+    networks = [tracewire.load(first), tracewire.load(second or first)]
+    for side, name in enumerate(part or ()):
+        networks[side] = networks[side].part(name)
+    if unshared := sorted(set(networks[0].nodes) ^ set(networks[1].nodes)):
+        say(f"warning: in only one result, so left out: {listed(unshared)}")
+    table = tracewire.compare(*networks)
+    differing = table[table.change != "both"]
+    print(
+        f"{counted(len(differing), 'edge differs', 'edges differ')}; {len(table) - len(differing):,} are alike in both"
+    )
+    if len(differing):
+        print_table(differing.head(SHOWN_ROWS))
+    if out:
+        with replacing(out) as scratch:
+            table.to_csv(scratch, index=False)
+    elif len(differing) > SHOWN_ROWS:
+        say(f"only the strongest {SHOWN_ROWS} are shown; --out writes them all")

@@ -1,0 +1,87 @@
+"""What the commands print."""
+
+import contextlib
+import sys
+import time
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from tracewire.errors import counted
+from tracewire.execution.run import Progress
+
+if TYPE_CHECKING:
+    from tracewire.network import Network
+    from tracewire.scoring import Score
+
+SHOWN_EDGES = 15
+SHOWN_COLUMNS = ("source", "target", "score", "selected", "q_value", "probability", "frequency", "strength", "lag")
+LOG_SECONDS = 5
+
+
+def say(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+def print_table(table: Any) -> None:
+    print(table.to_string(index=False, float_format="{:.3g}".format))
+
+
+def print_network(network: "Network") -> None:
+    print(network)
+    if not network.selected.any():
+        print("No edge passes the cut, which is a normal result. The best of the rest are only hints.")
+    edges = network.edges(SHOWN_EDGES)
+    if "direction_known" in edges:
+        unsure = ~edges.direction_known & edges.selected
+        edges["selected"] = edges.selected.astype(str).mask(unsure, "direction unknown")
+    if len(edges):
+        print_table(edges[[name for name in SHOWN_COLUMNS if name in edges]])
+    for name, part in list(network.parts.items())[:SHOWN_EDGES]:
+        print(f"{name}: {counted(int(part.selected.sum()), 'edge')} selected")
+    if len(network.parts) > SHOWN_EDGES:
+        print(f"... and {len(network.parts) - SHOWN_EDGES} more parts")
+
+
+def print_score(score: "Score") -> None:
+    print(f"AUROC            {score.auroc:6.1%}  (a guess gets 50%)")
+    print(f"AUPRC            {score.auprc:6.1%}  (a guess gets {score.chance:.1%})")
+    print(f"early precision  {score.early_precision:6.1%}  (of the best {score.true_edges:,}, as many as are true)")
+    precision = "" if score.precision is None else f"{score.precision:.0%} of them true, "
+    print(f"selected         {counted(score.selected_edges, 'edge')}: {precision}{score.recall:.0%} of the truth")
+
+
+def _logged_progress() -> Progress:
+    """For a log file: a line now and then, and nothing for quick work."""
+    began: dict[str, tuple[float, int]] = {}
+    last = time.monotonic()
+
+    def report(stage: str, done: int, total: int) -> None:
+        nonlocal last
+        now = time.monotonic()
+        start, first = began.setdefault(stage, (now, done))
+        if now - last > LOG_SECONDS and first < done < total:
+            say(f"{stage}: {done / total:.0%}, about {(now - start) * (total - done) / (done - first):,.0f} s left")
+            last = now
+
+    return report
+
+
+@contextlib.contextmanager
+def progress() -> Iterator[Progress]:
+    if not sys.stderr.isatty():
+        yield _logged_progress()
+        return
+    import rich.console
+    import rich.progress
+
+    with rich.progress.Progress(
+        console=rich.console.Console(stderr=True), transient=True, speed_estimate_period=300
+    ) as bars:
+        tasks: dict[str, rich.progress.TaskID] = {}
+
+        def report(stage: str, done: int, total: int) -> None:
+            if stage not in tasks:
+                tasks[stage] = bars.add_task(stage, total=total, completed=done)
+            bars.update(tasks[stage], completed=done)
+
+        yield report

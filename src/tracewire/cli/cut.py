@@ -1,0 +1,31 @@
+import dataclasses
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from tracewire.cli.console import print_network, say
+from tracewire.cli.flags import flags, given
+from tracewire.numerics.cuts import Cut
+
+if TYPE_CHECKING:
+    CutFlags = Any
+else:
+    CutFlags = flags("The cut (give one)", 2, [Cut])
+
+
+def cut(result: Path, /, *, out: Path | None = None, truth: Path | None = None, rule: CutFlags = None) -> None:
+    """Select a saved result's edges anew, with no refit.
+
+    Args:
+        result: The folder that infer wrote.
+        out: Where to write; by default the same folder.
+        truth: A known network for the report to score against.
+    """
+    import tracewire
+
+    network = tracewire.load(result).cut(**given(rule))
+    words = ["tracewire", "cut", str(result), *(f"--{name}={value}" for name, value in given(rule).items())]
+    network = dataclasses.replace(network, provenance={**network.provenance, "cut_command": shlex.join(words)})
+    network.save(out or result, truth=truth)
+    say(f"wrote {out or result}")
+    print_network(network)

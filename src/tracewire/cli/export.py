@@ -1,0 +1,30 @@
+from pathlib import Path
+from typing import Literal
+
+from tracewire.cli.console import say
+
+
+def export(
+    result: Path,
+    /,
+    *,
+    out: Path,
+    format: str | None = None,
+    edges: Literal["selected", "all"] | None = None,
+    part: str | None = None,
+) -> None:
+    """Write a saved result for another tool.
+
+    Args:
+        result: The folder that infer wrote.
+        out: The file to write.
+        format: graphml, gexf, sif, matrix, beeline, dream, arboreto, xlsx, csv or tsv; by default, the file's ending.
+        edges: By default, graphs hold the selected edges and rankings hold all.
+        part: Write this group or window.
+    """
+    import tracewire
+
+    network = tracewire.load(result)
+    selected_only = None if edges is None else edges == "selected"
+    (network.part(part) if part else network).export(out, format, selected_only=selected_only)
+    say(f"wrote {out}")

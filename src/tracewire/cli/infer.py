@@ -1,0 +1,111 @@
+import dataclasses
+import shlex
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import Group, Parameter
+
+from tracewire.analysis.settings import Repeats, Transforms
+from tracewire.cli.console import print_network, print_score, progress, say
+from tracewire.cli.flags import Device, Jobs, Resume, Scheduler, flags, given
+from tracewire.io.layout import Layout
+from tracewire.methods import METHODS, configured
+from tracewire.numerics.cuts import Cut
+
+if TYPE_CHECKING:
+    Reading = Preparing = Finding = MethodFlags = Any
+else:
+    Reading = flags("Reading (each overrides a guess)", 2, [Layout])
+    Preparing = flags("Preparing", 3, [Transforms])
+    Finding = flags("The cut, and further fits", 4, [Cut, Repeats])
+    MethodFlags = flags("Options of the methods", 7, METHODS.values())
+KNOWN = Parameter(group=Group("What you know", sort_key=5))
+
+
+def infer(
+    *files: Path,
+    out: Path,
+    method: Annotated[str, Parameter(help=f"One of {', '.join(METHODS)}.")] = "auto",
+    preset: str | None = None,
+    seed: int = 0,
+    truth: Path | None = None,
+    sources: Annotated[str | None, KNOWN] = None,
+    targets: Annotated[str | None, KNOWN] = None,
+    forbidden: Annotated[Path | None, KNOWN] = None,
+    required: Annotated[Path | None, KNOWN] = None,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+    resume: Resume = False,
+    device: Device = "cpu",
+    reading: Reading = None,
+    preparing: Preparing = None,
+    finding: Finding = None,
+    tuning: MethodFlags = None,
+) -> None:
+    """Infer the network behind one or more files.
+
+    Args:
+        files: The data: one file, or one for each subject.
+        out: The folder that receives edges.csv, report.html and the saved result.
+        preset: A named set of the method's options: "paper".
+        seed: The same seed gives the same result.
+        truth: A known network to score against. The fit never sees it.
+        sources: Only these nodes may drive: names joined with commas, or a file of names.
+        targets: Only these nodes may be driven.
+        forbidden: A file of edges that cannot exist.
+        required: A file of edges that are known to exist.
+    """
+    from tracewire import api
+    from tracewire.errors import DataError
+    from tracewire.execution.checkpoint import discard
+    from tracewire.execution.workers import workers
+    from tracewire.files import writable_folder
+    from tracewire.io.networks import read_network
+    from tracewire.io.read import as_series
+    from tracewire.network import MOST_WRITTEN_EDGES
+    from tracewire.scoring import require_scorable, score
+
+    if not files:
+        raise DataError("name at least one file: tracewire infer FILE... --out DIR")
+    chosen, options = configured(method, given(tuning), preset), given(preparing) | given(finding)
+    series = as_series(files, Layout(**given(reading)).grouped_by(options.get("by")))
+    say(f"read {series.source}: {series}")
+    for note in series.notes:
+        say(f"  {note}")
+    known = None
+    if truth:
+        known, doubts = read_network(truth, series.nodes, "truth")
+        require_scorable(known)
+        series = dataclasses.replace(series, warnings=[*series.warnings, *doubts])
+    checkpoint = writable_folder(out) / "checkpoint"
+    # Many small fits are mostly Python, which threads cannot share out.
+    processes = chosen.holds_interpreter or bool(options.keys() & {"stability", "by", "window"})
+    with workers(jobs, scheduler, processes=processes and jobs != 1) as executor, progress() as report:
+        network = api.infer(
+            series,
+            chosen,
+            seed,
+            sources=sources,
+            targets=targets,
+            forbidden=forbidden,
+            required=required,
+            executor=executor,
+            device=device,
+            progress=report,
+            checkpoint=checkpoint,
+            resume=resume,
+            **options,
+        )
+    for note in network.notes[len(series.notes) :]:
+        say(f"  {note}")
+    command = shlex.join(["tracewire", *(word for word in sys.argv[1:] if word != "--resume")])
+    network = dataclasses.replace(network, provenance={**network.provenance, "command": command})
+    network.save(out, truth=known)
+    discard(checkpoint)
+    if network.allowed.sum() > MOST_WRITTEN_EDGES:
+        say(f"edges.csv keeps the strongest {MOST_WRITTEN_EDGES:,} pairs; the saved result keeps them all")
+    say(f"wrote {out / 'edges.csv'} and {out / 'report.html'}")
+    print_network(network)
+    if known is not None:
+        print_score(score(network, known))

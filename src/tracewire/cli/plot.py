@@ -1,0 +1,20 @@
+from pathlib import Path
+from typing import Literal
+
+from tracewire.cli.console import say
+
+
+def plot(result: Path, /, *, out: Path, kind: Literal["graph", "matrix"] = "graph", part: str | None = None) -> None:
+    """Draw a saved result.
+
+    Args:
+        result: The folder that infer wrote.
+        out: A .png, .svg or .pdf file.
+        kind: The selected edges as a graph, or all scores as a matrix.
+        part: Draw this group or window.
+    """
+    import tracewire
+
+    network = tracewire.load(result)
+    (network.part(part) if part else network).plot(out, kind=kind)
+    say(f"wrote {out}")
