@@ -4,7 +4,9 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from tracewire.errors import DataError, DataWarning
-from tracewire.methods import ISIDG, LATNET, NRI, RCSI, Auto, Granger, Instant, Reservoir
+from tracewire.methods.closed_form import Auto, Granger, Instant, Reservoir
+from tracewire.methods.latnet import LATNET
+from tracewire.methods.relational import ISIDG, NRI, RCSI
 from tracewire.series import Series
 from tracewire.systems import simulate
 

@@ -6,6 +6,7 @@ import functools
 import importlib.metadata
 import numbers
 import platform
+import reprlib
 import warnings
 from concurrent.futures import Executor
 from typing import Any, TypeVar
@@ -52,7 +53,7 @@ def _traces(series: Series, network: Network) -> dict[str, Any]:
     strongest = np.maximum(network.scores.max(0), network.scores.max(1))
     nodes = np.sort(np.argsort(-strongest, kind="stable")[:TRACE_NODES])
     ends = np.cumsum([len(run) for run in series.trajectories])
-    runs = series.trajectories[: np.searchsorted(ends, TRACE_STEPS) + 1]
+    runs = series.trajectories[: int(np.searchsorted(ends, TRACE_STEPS)) + 1]
     values = np.concatenate([run[:TRACE_STEPS, nodes, 0] for run in runs])[:TRACE_STEPS]
     return {"nodes": nodes, "values": values, "breaks": ends[: len(runs) - 1], "steps": int(ends[-1])}
 
@@ -139,11 +140,13 @@ def infer(
             columns["frequency"] = frequencies(shared, repeats.stability, run)
         parts, refused = fit_parts(shared, spans, run) if spans else (network.parts, [])
 
+    known = {"sources": sources, "targets": targets, "forbidden": forbidden, "required": required}
+    described = {role: reprlib.repr(given) for role, given in known.items() if given is not None}
     network = dataclasses.replace(
         network,
         columns=columns,
         parts=parts,
-        provenance={**network.provenance, "settings": settings, "versions": dict(_versions())},
+        provenance={**network.provenance, "settings": settings, "knowledge": described, "versions": dict(_versions())},
         notes=[*series.notes, *network.notes],
         warnings=[*series.warnings, *plan.knowledge.warnings, *network.warnings, *refused],
         _traces=_traces(series, network),

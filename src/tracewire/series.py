@@ -73,7 +73,9 @@ class Series:
         try:
             if np.iscomplexobj(values):
                 raise TypeError("they are complex")
-            run = np.array(np.ma.filled(np.ma.asarray(values, dtype=float), np.nan), order="C")
+            run = np.array(values, dtype=float, order="C")
+            if isinstance(values, np.ma.MaskedArray):
+                run[values.mask] = np.nan
         except (TypeError, ValueError) as error:
             raise DataError(f"{self.source}: values must be real numbers ({error})") from error
         if run.ndim not in (2, 3):
@@ -134,7 +136,7 @@ class Series:
         if not self.dated:
             return f"{time:.12g}"
         if self.time_unit == "business day":
-            return str(np.busday_offset("1970-01-01", int(time)))
+            return str(np.busday_offset(np.datetime64("1970-01-01"), int(time)))
         if self.time_unit == "month":
             return str(np.datetime64(int(time), "M"))
         return np.datetime_as_string(np.datetime64(round(time * SECONDS[self.time_unit] * 1e3), "ms"), unit="auto")

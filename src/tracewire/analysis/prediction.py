@@ -8,7 +8,7 @@ from tracewire.numerics.rows import Rows
 
 FOLDS = 5
 FEWEST_ROWS = 40
-MOST_ROWS = 5000
+MOST_ROWS = 3000
 MOST_PARENTS = 10
 LAGS = 3
 

@@ -1,7 +1,9 @@
 """From a series to the problem that a method may assume, and from its matrices back to the user's nodes."""
 
 import dataclasses
+import itertools
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -59,10 +61,10 @@ def _spacing(times: Sequence[Floats]) -> tuple[float, bool, bool]:
 
 def _unbroken(values: Floats, times: Floats, longest_step: float) -> list[slice]:
     """Stretches between gaps in time and steps that every node lacks."""
-    present = ~np.isnan(values).all((1, 2))
+    present: Any = ~np.isnan(values).all((1, 2))
     joined = present[:-1] & present[1:] & (np.diff(times) <= longest_step)
     bounds = [0, *(np.flatnonzero(~joined) + 1), len(values)]
-    return [slice(start, end) for start, end in zip(bounds, bounds[1:], strict=False) if end - start > 1]
+    return [slice(start, end) for start, end in itertools.pairwise(bounds) if end - start > 1]
 
 
 def _canonical_order(values: Floats, usable: Bools) -> tuple[list[list[int]], Floats]:
@@ -107,7 +109,7 @@ def _stretches(series: Series, transforms: Transforms, uses_times: bool) -> tupl
             run[1:][np.diff(stamps) > longest] = np.nan
     warnings = []
     if uses_times:
-        spans = [(index, ~np.isnan(run).all((1, 2))) for index, run in enumerate(runs)]
+        spans: list[tuple[int, Any]] = [(index, ~np.isnan(run).all((1, 2))) for index, run in enumerate(runs)]
         pieces: list[tuple[int, slice | Bools]] = [(index, kept) for index, kept in spans if kept.sum() > 1]
     else:
         pieces = [(index, span) for index, run in enumerate(runs) for span in _unbroken(run, times[index], longest)]
@@ -164,13 +166,13 @@ def prepare(series: Series, knowledge: Knowledge, transforms: Transforms, uses_t
     cut, time_step = _stretches(series, transforms, uses_times)
     values = standardise(np.concatenate(cut.trajectories))
     missing = np.isnan(values)
-    seen = ~((missing & ~missing.all(0)).any(-1) | missing.all(-1))
+    seen: Any = ~((missing & ~missing.all(0)).any(-1) | missing.all(-1))
     inside = np.ones(len(values) - 1, bool)
     inside[np.cumsum([len(run) for run in cut.trajectories])[:-1] - 1] = False
     samples = (seen[:-1] & seen[1:] & inside[:, None]).sum(0)
     if samples.max() < FEWEST_TRANSITIONS:
         raise DataError(f"{series.source}: no node has {FEWEST_TRANSITIONS} transitions without a missing value")
-    varies = (np.abs(values) > 0).any((0, 2))
+    varies = (np.abs(values) > 0).sum((0, 2)) > 0
     usable = varies & (samples >= FEWEST_TRANSITIONS)
     groups, sign = _canonical_order(values, usable)
     slot = np.zeros(len(usable), int)

@@ -36,7 +36,7 @@ def _logged(series: Series) -> tuple[list[Floats], str]:
     lowest = np.fmin.reduce([np.fmin.reduce(run, axis=(0, 2)) for run in series.trajectories])
     if (lowest < 0).any():
         raise DataError(
-            f'{series.source}: node "{series.nodes[np.nanargmin(lowest)]}" is negative, and has no logarithm'
+            f'{series.source}: node "{series.nodes[int(np.nanargmin(lowest))]}" is negative, and has no logarithm'
         )
     if (lowest == 0).any():
         return [np.log1p(run) for run in series.trajectories], "took log(1 + x), since there are zeros"

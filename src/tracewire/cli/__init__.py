@@ -3,7 +3,7 @@
 import os
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import BrokenExecutor
 
 import cyclopts
@@ -19,6 +19,7 @@ from tracewire.cli.score import score
 from tracewire.cli.simulate import simulate
 from tracewire.errors import DataError, DataWarning
 
+COMMANDS: tuple[Callable[..., None], ...] = infer, score, cut, compare, plot, export, simulate, bench
 BAD_INPUT = 2
 INTERRUPTED = 130
 
@@ -37,7 +38,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         version=_version,
         default_parameter=cyclopts.Parameter(negative=()),
     )
-    for order, command in enumerate((infer, score, cut, compare, plot, export, simulate, bench)):
+    for order, command in enumerate(COMMANDS):
         app.command(command, sort_key=order)
     try:
         chosen, bound, _ = app.parse_args(arguments, print_error=False, exit_on_error=False)

@@ -36,6 +36,7 @@ def flags(title: str, order: int, kinds: Iterable[type[Options]]) -> Any:
         flag = Parameter(help=_help(fields, "" not in fields), negative=negative, show_default=False)
         members.append((name, Annotated[field.type | None, flag], None))  # type: ignore[operator]
     holder = dataclasses.make_dataclass("Flags", members)
+    holder.__module__ = __name__  # cyclopts takes the default, "types", for a built-in with no fields
     return Annotated[holder | None, Parameter(name="*", group=Group(title, sort_key=order))]
 
 

@@ -14,7 +14,10 @@ from tracewire.methods import METHODS, configured
 from tracewire.numerics.cuts import Cut
 
 if TYPE_CHECKING:
-    Reading = Preparing = Finding = MethodFlags = Any
+    Reading = Any
+    Preparing = Any
+    Finding = Any
+    MethodFlags = Any
 else:
     Reading = flags("Reading (each overrides a guess)", 2, [Layout])
     Preparing = flags("Preparing", 3, [Transforms])

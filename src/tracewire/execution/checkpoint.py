@@ -16,7 +16,7 @@ def fingerprint(tree: Any) -> str:
     digest = hashlib.sha256(json.dumps(pack(tree, arrays), sort_keys=True).encode())
     for array in arrays.values():
         digest.update(str(array.shape).encode())
-        digest.update(np.ascontiguousarray(array))
+        digest.update(np.ascontiguousarray(array).data)
     return digest.hexdigest()
 
 

@@ -93,7 +93,8 @@ def local_cores() -> int:
 
 
 def _follow_parent(parent: int) -> None:
-    """Leave Ctrl-C to the parent, and never outlive it."""
+    """Set up a worker process: keep to one core, leave Ctrl-C to the parent, and never outlive it."""
+    os.environ["PJRT_NPROC"] = "1"  # the size of XLA's thread pool
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
     def watch() -> None:

@@ -63,7 +63,8 @@ def _workbook(network: Network, path: Path, selected_only: bool) -> None:
     edges = network.edges(SHEET_ROWS, selected_only=selected_only)
     about = [str(network), *network.notes, *network.warnings]
     about += [f"only the best {SHEET_ROWS:,} edges fit in a sheet"] * (len(edges) == SHEET_ROWS)
-    for title, rows in (("edges", [edges.columns, *edges.itertuples(index=False)]), ("about", zip(about))):
+    sheets = {"edges": [edges.columns, *edges.itertuples(index=False)], "about": [[line] for line in about]}
+    for title, rows in sheets.items():
         sheet = book.create_sheet(title)
         for row in rows:
             cells = [WriteOnlyCell(sheet, value) for value in row]

@@ -82,7 +82,11 @@ def _names_columns(sample: _Sample, row: Row, rest: list[Row]) -> bool:
     """Whether a first row that holds numbers is a header all the same."""
     cells = row.cells[: sample.width]
     if sample.words(row):
-        return not row.numbers[0] or all(_WHOLE.fullmatch(cell) or not is_number(cell) for cell in cells)
+        # One word among measurements is a fault in the data, and no reason to lose the row.
+        measurements = sum(
+            number and not _WHOLE.fullmatch(cell) for cell, number in zip(cells, row.numbers, strict=False)
+        )
+        return not row.numbers[0] or 2 * measurements < len(cells)
     corner, whole = cells[0], [int(cell) for cell in cells if _WHOLE.fullmatch(cell)]
     if len(whole) > 1 and whole == list(range(len(whole))) and len(whole) >= row.filled - 1:
         return True
@@ -97,9 +101,14 @@ def _names_columns(sample: _Sample, row: Row, rest: list[Row]) -> bool:
     return measured and len(set(whole)) == sum(row.numbers) > 1 and (whole == sorted(whole) or min(whole) > 99)
 
 
+def _wordy_later(sample: _Sample, index: int) -> bool:
+    """Whether a fuller row of words follows, so that this one is a line of export details."""
+    return any(sample.is_wordy(row) and row.filled > sample.rows[index].filled for row in sample.rows[index + 1 :][:20])
+
+
 def _guess(sample: _Sample, text: Text) -> Row | None:
     for index, row in enumerate(sample.rows):
-        if sample.is_wordy(row):
+        if sample.is_wordy(row) and not _wordy_later(sample, index):
             end = next((k for k in range(index, len(sample.rows)) if not sample.is_wordy(sample.rows[k])), None)
             if end is not None:
                 return _among_wordy(sample.rows[index:end], text.where)

@@ -66,11 +66,8 @@ def _matrix(rows: list[list[str]], nodes: Sequence[str], names: _Names) -> Pairs
     """The edges of a square table, with rows as sources; None if it is not one."""
     head, body = rows[0], rows[1:]
     sources = targets = list(nodes)
-    if (
-        len(body) > 1
-        and Counter(head[-len(body) :]) == Counter(row[0] for row in body)
-        and len(head) - len(body) in (0, 1)
-    ):
+    is_labelled = Counter(head[-len(body) :]) == Counter(row[0] for row in body) and len(set(head[1:])) == len(head) - 1
+    if len(body) > 1 and is_labelled and len(head) - len(body) in (0, 1):
         sources, targets, cells = [row[0] for row in body], head[-len(body) :], [row[1:] for row in body]
     elif len(body) == len(head) > 1 and all(names.find(name) is not None for name in head):
         sources, targets, cells = head, head, body
@@ -158,9 +155,9 @@ def _given(given: Any, nodes: Sequence[str], where: str) -> Bools | Pairs:
         return _from_rows([cells for _, cells in text.rows()], nodes, where, ending(path) == ".sif")
     if isinstance(given, pd.DataFrame):
         is_square = list(map(str, sorted(given.index, key=str))) == list(map(str, sorted(given.columns, key=str)))
-        if is_square and isinstance(given.index, pd.RangeIndex):
+        if is_square and isinstance(given.index, pd.RangeIndex) and len(given) == len(nodes):
             return _from_array(given.to_numpy(), nodes, where)
-        table = given.fillna(0).reset_index() if is_square else given
+        table = given.fillna(0).reset_index() if is_square and not isinstance(given.index, pd.RangeIndex) else given
         return _from_rows([list(map(str, row)) for row in (table.columns, *table.to_numpy(dtype=object))], nodes, where)
     if hasattr(given, "is_directed"):
         return [(str(source), str(target)) for source, target in given.to_directed().edges()]

@@ -22,7 +22,7 @@ SAMPLE_LINES = 200
 SAMPLE_CHARACTERS = 30_000
 WORKBOOKS = (".xlsx", ".xlsm")
 # Among all code pages, a few names in a table of digits are too little to go on.
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1251", "cp932", "gb18030"]
+ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp932"]
 SEPARATORS = {"\t": "tab", ";": "semicolon", "|": "bar", ",": "comma", " ": "space"}
 COMMENT = re.compile(r"[ \t]*(#(?!N/A|NAME|NUM|NULL|NV|DIV|REF|VALUE)|%[ %]|//|```)")
 
@@ -111,8 +111,12 @@ def _sniffed(content: str) -> str:
     lines = sorted([line for line in lines if re.search(r"\d", line)] or lines or [""], key=len)
     sniffer = csv.Sniffer()
     sniffer.preferred = list(SEPARATORS)
+    typical = lines[len(lines) // 2]
+    # Columns aligned with a mix of tabs and spaces.
+    if re.search(r"\d {2,}-?\d", typical) and not re.search(r"[,;|:]", typical):
+        return " "
     try:
-        return sniffer.sniff(lines[len(lines) // 2].replace('"', "").replace("'", ""), "\t;|,").delimiter
+        return sniffer.sniff(typical.replace('"', "").replace("'", ""), "\t;|,").delimiter
     except csv.Error:
         return " "
 

@@ -45,13 +45,17 @@ class BayesFactors:
         ridged[diagonal, diagonal] += ridge
         self.factors = cholesky(ridged, ridge)
         self.leading = (diagonal < sizes[:, None]).astype(float)
-        self.cost = np.tensordot(self.leading, np.log(self.factors[diagonal, diagonal] / np.sqrt(ridge)), 1)
+        self.cost = self._summed(np.log(self.factors[diagonal, diagonal] / np.sqrt(ridge)))
+
+    def _summed(self, by_column: Floats) -> Floats:
+        """Sum the first axis over each size's leading columns."""
+        return (self.leading @ by_column.reshape(len(by_column), -1)).reshape(-1, *by_column.shape[1:])
 
     def table(self, cross: Floats, total: Floats, samples: Floats) -> Floats:
         """Log factors (size, scale, pair) from b (..., p, feature), yᵀy (..., feature) and n (...)."""
         features = cross.shape[-1]
         vectors = np.ascontiguousarray(cross.reshape(-1, *cross.shape[-2:]).transpose(1, 2, 0))
-        explained = np.tensordot(self.leading, whiten(self.factors, vectors[:, :, None]) ** 2, 1)
+        explained = self._summed(whiten(self.factors, vectors[:, :, None]) ** 2)
         total = np.broadcast_to(total, (*self.shape, features)).reshape(-1, features).T[:, None]
         fit = -np.log(np.maximum(1 - explained / total, 1e-12)).sum(1)
         return np.broadcast_to(samples, self.shape).ravel() / 2 * fit - features * self.cost

@@ -9,7 +9,8 @@ from tracewire.numerics.rows import Rows
 
 KEPT_CELLS = 20_000_000
 BLOCK_CELLS = 400_000
-MIN_BLOCK_ROWS = 256
+# Wide tables need this many rows in a block for matrix products to run at speed.
+BLOCK_ROWS = 1024
 
 
 def magnitude(values: Floats) -> Floats:
@@ -60,7 +61,7 @@ class Design:
         return self.rows.usable[:, targets]
 
     def blocks(self) -> Iterator[tuple[slice, Floats]]:
-        size = max(MIN_BLOCK_ROWS, BLOCK_CELLS // self.ones)
+        size = max(BLOCK_CELLS // self.ones, min(BLOCK_ROWS, KEPT_CELLS // self.ones), 64)
         for start in range(0, len(self.rows.origins), size):
             where = slice(start, start + size)
             yield where, self._build(self.rows.origins[where]) if self.kept is None else self.kept[where]

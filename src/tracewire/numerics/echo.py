@@ -52,6 +52,6 @@ def advance(cells: Sequence[Cell], states: Sequence[Any], signal: Any) -> list[A
     tanh = signal.__array_namespace__().tanh
     advanced = []
     for cell, state in zip(cells, states, strict=True):
-        signal = state + cell.leak * (tanh(signal @ cell.input + state @ cell.recurrent + cell.bias) - state)
+        signal = state + cell.leak * (tanh(signal.dot(cell.input) + state @ cell.recurrent + cell.bias) - state)
         advanced.append(signal)
     return advanced

@@ -49,10 +49,11 @@ class StreamedGram:
 
     def against(self, targets: Ints, columns: Ints, weights: Floats | None = None) -> Floats:
         """(B, all columns, m); or (B, all columns, k) against the k combinations `weights` (B, m, k)."""
-        total: Floats | int = 0
+        total: Floats | None = None
         for block, picked in self._picked(targets, columns):
             mixed = picked if weights is None else weights.mT @ picked
-            total += (mixed.reshape(-1, len(block)) @ block).reshape(*mixed.shape[:2], -1)
+            part = (mixed.reshape(-1, len(block)) @ block).reshape(*mixed.shape[:2], -1)
+            total = part if total is None else np.add(total, part, out=total)
         return np.asarray(total).mT
 
 

@@ -15,6 +15,8 @@ from tracewire.numerics.gram import Gram
 from tracewire.numerics.parents import NOISE_FLOOR, OWN_RIDGE
 
 CLIP = 2.0
+# Set so that independent autoregressions, up to random walks, give p-values that are at least uniform.
+DRIFT = 0.65
 # How the error rate is shared among: one lag's value, one lag's magnitude, the whole past.
 SHARES = np.array([0.7, 0.15, 0.15])
 
@@ -26,6 +28,14 @@ class LagTests(NamedTuple):
     """Those three are (target, source)."""
     residuals: Floats
     """(origin, target, feature), given all parents; 0 where the target cannot use the row."""
+
+
+def _ridge(inner: Floats, own: int, features: int, samples: Ints) -> Floats:
+    """(target, 1, 1): in proportion to the noise, or its bias would be all that a smooth signal leaves to explain."""
+    cross = inner[:, :own, -features:]
+    weights = np.linalg.solve(inner[:, :own, :own] + OWN_RIDGE * np.eye(own), cross)
+    left = np.einsum("bff->bf", inner[:, -features:, -features:]) - (weights * (cross + OWN_RIDGE * weights)).sum(1)
+    return OWN_RIDGE * np.clip(4 * (left / samples).min(1), 1e-4, 1)[:, None, None]
 
 
 def lag_tests(gram: Gram, targets: Ints, sources: Ints, parents: Bools) -> LagTests:
@@ -42,7 +52,9 @@ def lag_tests(gram: Gram, targets: Ints, sources: Ints, parents: Bools) -> LagTe
 
     strips = gram.against(targets, columns)
     inner = strips[each, columns]
-    inverse = np.linalg.inv(inner[:, :width, :width] * live * live.mT + OWN_RIDGE * np.eye(width)) * live
+    samples = design.usable(targets).sum(0)[:, None]
+    ridge = _ridge(inner, first, design.features, samples)
+    inverse = np.linalg.inv(inner[:, :width, :width] * live * live.mT + ridge * np.eye(width)) * live
     blocks = np.einsum("bkikj->bkij", inverse[:, first:, first:].reshape(batch, count, past, count, past))
     precision = np.linalg.inv(np.where(present[..., None, None], blocks, np.eye(past)))
 
@@ -54,7 +66,6 @@ def lag_tests(gram: Gram, targets: Ints, sources: Ints, parents: Bools) -> LagTe
     without = full[:, None] - per_parent(inverse).mT @ precision @ per_parent(full)
     fits = np.concatenate([full[:, None], without], axis=1).transpose(0, 2, 1, 3).reshape(batch, width, -1)
     nulls = np.concatenate([-fits, np.tile(np.eye(design.features), (batch, 1, count + 1))], axis=1)
-    samples = design.usable(targets).sum(0)[:, None]
     spread = np.sqrt(np.maximum((nulls * (inner @ nulls)).sum(1), 0) / samples + NOISE_FLOOR)
     residuals, on_all, on_chosen, total = _clipped_sums(design, targets, columns, nulls, CLIP * spread)
 
@@ -71,11 +82,13 @@ def lag_tests(gram: Gram, targets: Ints, sources: Ints, parents: Bools) -> LagTe
     weights = np.einsum("bkikf->bkif", per_parent(refit[:, :, 1:]))
     pull = precision @ weights
     where = np.nonzero(present)[0], chosen[present]
-    grams[where] = precision[present] - OWN_RIDGE * np.eye(past)
+    grams[where] = (precision - ridge[:, None] * np.eye(past))[present]
     cross[where] = pull[present]
     totals[where] = (total[:, 1:] + (weights * pull).sum(2))[present]
-    used = live.sum(1) - OWN_RIDGE * np.einsum("bii->b", inverse)[:, None]
-    return LagTests(*_combined(design, grams, cross, totals, samples - used), residuals)
+    used = live.sum(1) - ridge[:, 0] * np.einsum("bii->b", inverse)[:, None]
+    # A slow source drifts along with the target's own slow terms by chance, as if there were fewer rows.
+    inflation = 1 + np.minimum(DRIFT * first * (design.rows.persistence[sources] - 1) / samples, DRIFT)
+    return LagTests(*_combined(design, grams, cross, totals, (samples - used) / inflation), residuals)
 
 
 def _clipped_sums(

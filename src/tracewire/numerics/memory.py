@@ -1,5 +1,6 @@
 """Each node's past as the leading components of an echo-state network driven by that node alone."""
 
+import itertools
 from collections.abc import Iterator
 
 import numpy as np
@@ -21,7 +22,7 @@ def _stretches(starts: Ints) -> Ints:
     spans = np.array(
         [
             (max(start, kept - RUN_UP), kept, min(kept + STRETCH, end))
-            for start, end in zip(starts[:-1], starts[1:], strict=True)
+            for start, end in itertools.pairwise(starts)
             for kept in range(start, end, STRETCH)
         ]
     )
@@ -33,13 +34,13 @@ def _states(cell: Cell, rows: Rows, nodes: slice, spans: Ints) -> tuple[Ints, Fl
     first, kept, end = spans.T
     grid = first + np.arange((end - first).max())[:, None]
     inside = np.minimum(grid, end - 1)
-    signals, fresh = rows.values[inside, nodes], rows.depth[inside, nodes] <= 1
+    signals, fresh = rows.values[inside, nodes].astype(np.float32), rows.depth[inside, nodes] <= 1
     fresh[0] = True
     shape = signals.shape[:3]
     signals, fresh = signals.reshape(len(grid), -1, signals.shape[-1]), fresh.reshape(len(grid), -1)
-    states = np.empty((*fresh.shape, len(cell.bias)))
+    states = np.empty((*fresh.shape, len(cell.bias)), np.float32)
     state = np.empty_like(states[0])
-    for step, restarts in enumerate(fresh.any(1)):
+    for step, restarts in enumerate(fresh.sum(1)):
         if restarts:
             state[fresh[step]] = np.tanh(signals[step, fresh[step]] @ cell.input + cell.bias)
         states[step] = state = advance([cell], [state], signals[step])[0]
@@ -59,6 +60,8 @@ def reservoir_memory(rows: Rows, seed: int, units: int, components: int) -> Floa
     (cell,) = draw_cells(
         np.random.default_rng(seed), features, cells=1, units=units, leak=leaks, radius=0.5, gain=2, bias=1
     )
+    # Single precision is ample for features, and its tanh is several times faster.
+    cell = Cell(*(part.astype(np.float32) for part in cell))
     spans = _stretches(rows.starts)
     thinning = -(-count // BASIS_ROWS)
     sample, rest = spans[::thinning], np.delete(spans, slice(None, None, thinning), axis=0)
@@ -68,10 +71,11 @@ def reservoir_memory(rows: Rows, seed: int, units: int, components: int) -> Floa
     for start in range(0, node_count, width):
         nodes = slice(start, start + width)
         where, states = _states(cell, rows, nodes, sample)
-        centre = states.mean(0)
+        centre = states.mean(0, dtype=float).astype(np.float32)
         centred = (states - centre).transpose(1, 0, 2)
-        variance, axes = np.linalg.eigh(centred.mT @ centred / len(where))
+        variance, axes = np.linalg.eigh((centred.mT @ centred).astype(float) / len(where))
         basis = axes[..., ::-1][..., :components] * 1.5 / np.sqrt(variance.sum(1) + 1e-12)[:, None, None]
+        basis = basis.astype(np.float32)
         memory[where, nodes] = (centred @ basis).transpose(1, 0, 2)
         for batch in _batches(rest, max(1, STEP_STATES // (len(centre) * units))):
             where, states = _states(cell, rows, nodes, batch)

@@ -26,6 +26,8 @@ def product_log_factors(design: Design, targets: Ints, sources: Ints, fitted: Se
     """(target, source): log Bayes factors of the products, on what `fitted` leaves unexplained."""
     d = min(design.features, MAX_FEATURES)
     usable = design.usable(targets)
+    squares: Floats
+    crosses: Floats
     squares = crosses = inner = np.zeros(())
     for where, block in design.blocks():
         mask = usable[where, :, None]

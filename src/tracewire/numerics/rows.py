@@ -69,9 +69,18 @@ class Rows:
         """(origin, node): the node is observed at both ends of the transition."""
         return self.depth[self.origins + 1] >= 2
 
+    @functools.cached_property
+    def persistence(self) -> Floats:
+        """For each node, about how many steps count as one in a correlation with a like series."""
+        now, following = self.values[:-1], self.values[1:] * (self.depth[1:, :, None] >= 2)
+        squares = np.maximum(np.einsum("tnd,tnd->nd", following, following), 1e-12)
+        squared = np.minimum((np.einsum("tnd,tnd->nd", now, following) / squares).max(1) ** 2, 0.999)
+        return (1 + squared) / (1 - squared)
+
     def lagged(self, rows: Ints, back: int, nodes: Ints | slice = slice(None)) -> Floats:
         """Values `back` steps before `rows`; where the record is shorter than that, its first value."""
         if self.complete:
-            return self.values[rows - np.minimum(self.depth[rows, 0] - 1, back)][:, nodes]
-        reach = np.clip(self.depth[rows][:, nodes] - 1, 0, back)
+            earlier = rows - np.minimum(self.depth[rows, 0] - 1, back)
+            return self.values[earlier, nodes] if isinstance(nodes, slice) else self.values[earlier[:, None], nodes]
+        reach = np.clip(self.depth[:, nodes][rows] - 1, 0, back)
         return self.values[rows[:, None] - reach, np.arange(self.values.shape[1])[nodes]]

@@ -60,9 +60,15 @@ class Signals:
 
     def _partial(self, signal: Floats) -> Floats:
         rows, nodes = signal.shape
-        correlation = signal.T @ signal
-        np.fill_diagonal(correlation, 1 + (nodes / rows) ** 1.5 + 1e-6)
-        precision = np.linalg.inv(correlation)
+        shrinkage = (nodes / rows) ** 1.5 + 1e-6
+        if rows < nodes:
+            # Woodbury's identity, up to a factor: the inverse is then only rows x rows.
+            precision = -signal.T @ np.linalg.solve(
+                signal @ signal.T + shrinkage * np.eye(rows, dtype=signal.dtype), signal
+            )
+            precision.flat[:: nodes + 1] += 1
+        else:
+            precision = np.linalg.inv(signal.T @ signal + shrinkage * np.eye(nodes, dtype=signal.dtype))
         scale = np.sqrt(precision.diagonal())
         precision /= -scale
         precision /= scale[:, None]
@@ -117,4 +123,6 @@ def _skew_contrast(signal: Floats) -> Floats:
     contrast = moment - sign * moment.T
     variance = (squared * squared).T @ squared
     variance += variance.T - 2 * sign * (cubed.T @ cubed) - contrast**2 / len(signal)
-    return side * contrast / np.sqrt(np.maximum(variance, 1e-30))
+    contrast *= side
+    contrast /= np.sqrt(np.maximum(variance, 1e-30, out=variance), out=variance)
+    return contrast

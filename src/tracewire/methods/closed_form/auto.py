@@ -14,14 +14,18 @@ from tracewire.numerics.rows import Rows
 from tracewire.numerics.same_step import Signals, innovations
 
 SAME_STEP_GAIN = 8.0
+# About what z² − 2, where positive, comes to on average for a pair with no link.
+CHANCE_EXCESS = 0.15
+# Where the data hold next to no evidence of either kind, the lagged ranking stands.
+BENEFIT_OF_THE_DOUBT = 8.0
 # The part of the error rate that is spent on same-step links.
 SAME_STEP_BUDGET = 0.2
 
 
 def _same_step_share(link: Floats, lagged: Lagged, allowed: Bools) -> float:
     """Same-step evidence as a share of all evidence, both in twice the log-likelihood beyond chance."""
-    same_step = float(np.maximum(link[allowed] ** 2 - 2, 0).sum()) / 2
-    return same_step / (same_step + float(lagged.information.sum()) + 1)
+    same_step = max(float((np.maximum(link[allowed] ** 2 - 2, 0) - CHANCE_EXCESS).sum()) / 2, 0)
+    return same_step / (same_step + float(lagged.information.sum()) + BENEFIT_OF_THE_DOUBT)
 
 
 def _columns(
@@ -33,18 +37,20 @@ def _columns(
     p_value, strength, known, more = directed_tests(left, skew + lead - lead.T, rows, problem.allowed)
     p_value /= SAME_STEP_BUDGET
     p_lagged = np.minimum(lagged.p_value / (1 - SAME_STEP_BUDGET), 1)
-    within = p_value < p_lagged
+    known |= p_value >= p_lagged
+    # Where both are clear, the lagged effect is often the echo of a larger one within the step.
+    within = (p_value < p_lagged) | ((p_value < 1e-3) & (np.abs(strength) > np.abs(lagged.strength)))
     columns = edge_columns(
         problem, np.minimum(p_value, p_lagged), np.where(within, strength, lagged.strength), lagged.lag * ~within
     )
-    return columns | {"direction_known": known | ~within}, warnings + more
+    return columns | {"direction_known": known}, warnings + more
 
 
 def fit(options: Auto, problem: Problem, run: Run) -> Estimate:
     rows = prepared_rows(problem)
     lagged = lagged_evidence(options, rows, problem, run)
     surprises = Signals(innovations(rows), rows.usable)
-    is_target = problem.allowed.any(0)[:, None]
+    is_target = problem.allowed.sum(0)[:, None] > 0
     left = Signals(np.where(is_target, lagged.residuals, surprises.values), rows.usable)
     skew = (surprises.direction() + left.direction()) / 2
     links = [signals.link_strength() for signals in (Signals(rows.values, rows.depth > 0), surprises, left)]

@@ -92,7 +92,7 @@ def fit(options: Granger, problem: Problem) -> Estimate:
     order = options.order or _order_by_bic(rows, options.lags)
     usable = _usable(rows, order)
     alike: dict[bytes, list[int]] = {}
-    for target in targets:
+    for target in targets.tolist():
         alike.setdefault(usable[:, target].tobytes() + included[:, target].tobytes(), []).append(target)
     statistic, p_value, strength, lag = np.zeros((4, nodes, nodes))
     for group in alike.values():

@@ -21,9 +21,11 @@ from tracewire.numerics.same_step import pair_dtype
 
 PRODUCT_WEIGHT = 0.5
 NOTABLE_INFLATION = 1.5
+# Very short data get fewer lags and reservoir components: one of each for this many transitions.
+ROWS_A_TERM = 10
 ONE_BLOCK_NODES = 16
 BLOCK_TARGETS = 8
-BLOCK_PAIRS = 16_000
+BLOCK_PAIRS = 32_000
 
 
 class Lagged(NamedTuple):
@@ -93,8 +95,10 @@ def prepared_rows(problem: Problem) -> Rows:
 
 def lagged_evidence(options: Reservoir, rows: Rows, problem: Problem, run: Run) -> Lagged:
     nodes, dtype = problem.nodes, pair_dtype(problem.nodes)
-    memory = reservoir_memory(rows, run.seed, options.units, min(options.components, options.units))
-    shared = Shared(gram_of(Design(rows, memory, options.lags)), problem.allowed, problem.required, options.candidates)
+    affordable = max(1, len(rows.origins) // ROWS_A_TERM)
+    memory = reservoir_memory(rows, run.seed, options.units, min(options.components, options.units, affordable))
+    gram = gram_of(Design(rows, memory, min(options.lags, affordable)))
+    shared = Shared(gram, problem.allowed, problem.required, options.candidates)
     targets = np.flatnonzero(problem.allowed.any(0))
     size = nodes if nodes <= ONE_BLOCK_NODES else int(np.clip(BLOCK_PAIRS // nodes, 1, BLOCK_TARGETS))
     blocks = np.array_split(targets, -(-len(targets) // size))

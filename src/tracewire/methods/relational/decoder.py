@@ -16,6 +16,17 @@ from tracewire.numerics.echo import Cell, advance
 SKIP_GAIN = 3.0
 
 
+def _summed_messages(source: Array, target: Array, gate: Array, wiring: Wiring) -> Array:
+    """Σ gate · relu(source + target), a slot at a time: all pairs at once would not fit in the cache."""
+
+    def add(total: Array, slot: tuple[Array, Array]) -> tuple[Array, None]:
+        sent = slot[0] if wiring.senders is None else source[slot[0]]
+        return total + slot[1][..., None, None] * jax.nn.relu(sent + target), None
+
+    slots = source if wiring.senders is None else wiring.senders.T, gate.swapaxes(0, 1)
+    return jax.lax.scan(jax.checkpoint(add), jnp.zeros_like(target), slots)[0]
+
+
 class Decoder(eqx.Module):
     messages: tuple[Pairing, ...]
     merges: tuple[NodeLinear, ...]
@@ -41,7 +52,8 @@ class Decoder(eqx.Module):
         joined = self.own(recent)
         for kind, (message, merge) in enumerate(zip(self.messages, self.merges, strict=True)):
             gate = edges[..., kind - len(self.messages)] * wiring.open[..., None]
-            joined += merge(wiring.gathered(jax.nn.relu(message(recent, wiring)), gate))
+            source, target = message.split(recent)
+            joined += merge(_summed_messages(source, target, gate, wiring))
         return joined
 
     def change(self, recent: Array, joined: Array, dropout: float, key: Array | None) -> Array:

@@ -117,6 +117,10 @@ class Pairing(eqx.Module):
         weights[:-1, outputs : outputs + compared] = -weights[:-1, :compared]
         return eqx.tree_at(lambda layer: layer.halves.shared, self, jax.device_put(weights))
 
+    def split(self, nodes: Array) -> list[Array]:
+        """Each node's part as a source, and as a target."""
+        return jnp.split(self.halves(nodes), 2, axis=-1)
+
     def __call__(self, nodes: Array, wiring: Wiring) -> Array:
-        source, target = jnp.split(self.halves(nodes), 2, axis=-1)
+        source, target = self.split(nodes)
         return wiring.sent(source) + target[:, None]

@@ -46,7 +46,8 @@ def direction(
     unravel = ravel_pytree(parameters)[1]
 
     def losses(flat: Array) -> Array:
-        return levels(options, loss_terms(options, *unravel(flat), batch, fixed, noise)[0], fixed)
+        readout, backbone = unravel(flat)
+        return levels(options, loss_terms(options, readout, backbone, batch, fixed, noise)[0], fixed)
 
     if not isinstance(options, RCSI) or options.barrier == "none":
         return jnp.asarray(jax.grad(lambda flat: losses(flat).sum())(flat))

@@ -1,0 +1,66 @@
+"""`auto` beside tigramite's PCMCI and lingam's VARLiNGAM: the same data, one thread, a fresh process each.
+
+python -m venv .venv-peers && .venv-peers/bin/pip install tigramite lingam joblib
+python benchmarks/peers.py SUITE .venv-peers/bin/python
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.metrics import roc_auc_score
+
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+
+
+def measure(python, tool, case, limit):
+    command = [python, str(Path(__file__).with_name("one_tool.py")), tool, str(case)]
+    try:
+        done = subprocess.run(
+            command, env=os.environ | ONE_THREAD, capture_output=True, text=True, timeout=limit, check=True
+        )
+    except subprocess.SubprocessError as error:
+        print(case.stem, tool, "gave no result:", (error.stderr or "out of time")[-200:], file=sys.stderr)
+        return {}
+    found, truth = json.loads(done.stdout.splitlines()[-1]), np.load(case)["truth"] != 0
+    pairs = ~np.eye(len(truth), dtype=bool)
+    return found | {"auroc": 100 * roc_auc_score(truth[pairs], np.nan_to_num(found["scores"])[pairs])}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("suite", type=Path)
+    parser.add_argument("python", help="the interpreter that has the peers")
+    parser.add_argument("--limit", type=float, default=120, help="seconds before a peer is stopped")
+    parser.add_argument("--skip", nargs="*", default=[], help="patterns of cases to leave out")
+    options = parser.parse_args()
+    rows = []
+    for case in sorted(options.suite.glob("*.npz")):
+        if any(case.match(f"{pattern}.npz") for pattern in options.skip):
+            continue
+        for tool, python in (("auto", sys.executable), ("pcmci", options.python), ("varlingam", options.python)):
+            found = measure(python, tool, case, options.limit)
+            rows.append({"case": case.stem, "nodes": len(np.load(case)["truth"]), "tool": tool, **found})
+    table = pd.DataFrame(rows).pivot(
+        index=["case", "nodes"], columns="tool", values=["auroc", "seconds", "peak_mb", "gram_seconds"]
+    )
+    table = table.dropna(axis=1, how="all").astype(float)
+    print(table.round(3).to_string())
+    for peer in ("pcmci", "varlingam"):
+        ratios = (table.seconds[peer] / table.seconds.auto).dropna()
+        large = ratios[ratios.index.get_level_values("nodes") >= 15]
+        print(f"{peer}: {np.exp(np.log(ratios).mean()):.1f} times auto's time over {len(ratios)} cases;", end=" ")
+        print(f"from 15 nodes up, at least {large.min():.1f}")
+    floor = table.seconds.auto / table.gram_seconds.auto
+    print(
+        f"auto takes {np.exp(np.log(floor).mean()):.0f} times as long as its Gram product ({floor.min():.0f} at best)"
+    )
+
+
+if __name__ == "__main__":
+    main()

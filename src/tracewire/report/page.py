@@ -1,0 +1,49 @@
+"""report.html: one file that works offline."""
+
+import importlib.resources
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from tracewire.network import MOST_WRITTEN_EDGES, Network
+from tracewire.report import charts, words
+from tracewire.report.view import COLOURS, graph_of, shortened
+
+TABLE_EDGES = 2000
+
+
+def write_page(network: Network, truth: Any, path: Path) -> None:
+    graph, table = graph_of(network), network.edges(TABLE_EDGES)
+    pairs = int(network.allowed.sum())
+    caption = f"The best {len(table):,} of {pairs:,} pairs. " * (pairs > len(table))
+    caption += f"edges.csv keeps the strongest {MOST_WRITTEN_EDGES:,}." * (pairs > MOST_WRITTEN_EDGES)
+    environment = jinja2.Environment(loader=jinja2.PackageLoader("tracewire.report", "assets"), autoescape=True)
+    headline, sentences = words.finding(network)
+    page = environment.get_template("page.html").render(
+        network=network,
+        headline=headline,
+        sentences=sentences,
+        colours=COLOURS,
+        graph_caption=graph.caption,
+        table_caption=caption,
+        glossary={name: meaning for name, meaning in words.GLOSSARY.items() if name in table},
+        matrix=charts.score_matrix(network),
+        traces=charts.traces(network) if network._traces else None,
+        parts=charts.change_over_parts(network) if network.parts else None,
+        gains=charts.prediction_gains(network),
+        histories=charts.histories(network),
+        curves=[] if truth is None else charts.truth_curves(network, truth),
+        details=words.details(network),
+        command=words.command(network),
+        content={
+            "nodes": [
+                {"name": name, "label": shortened(name), "x": x, "y": y} for name, (x, y) in graph.positions.items()
+            ],
+            "edges": graph.edges.to_dict("records"),
+            "columns": list(table),
+            "rows": table.to_numpy(dtype=object).tolist(),
+        },
+        plotly=(importlib.resources.files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8"),
+    )
+    path.write_text(page, "utf-8")

@@ -1,0 +1,32 @@
+import sys
+
+import pytest
+from planted import lagged_chain, table
+
+import tracewire as tw
+from tracewire.cli import main
+
+
+@pytest.fixture
+def command(capsys, monkeypatch, tmp_path):
+    """Run the command line in a scratch folder: gives (status, standard output, standard error)."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*words):
+        words = [str(word) for word in words]
+        monkeypatch.setattr(sys, "argv", ["tracewire", *words])
+        return main(words), *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture
+def chain_file(tmp_path):
+    table(lagged_chain()).to_csv(tmp_path / "chain.csv", index=False)
+    (tmp_path / "truth.csv").write_text("source,target\na,b\nb,c\nc,d\n")
+    return tmp_path / "chain.csv"
+
+
+@pytest.fixture(scope="session")
+def chain_network():
+    return tw.infer(table(lagged_chain()))
