@@ -89,6 +89,10 @@ def test_any_mix_of_dialects_reads_as_the_clean_file(read, seed):
         (["north,north,south", *lines()], "abc"),
         (["a,b,c", "(m),(m),(s)", *lines(names="")], "abc"),
         (["Station,Passau,", "Samples,24,", ",,", *lines()], "abc"),
+        (["a,b,c", "-,-,-", *lines(names="")], "abc"),
+        (['"flow\n(m3/s)",α−β,c', *lines(names="")], ["flow (m3/s)", "α−β", "c"]),
+        (["Daily river flow", "", *lines(" ")], "abc"),
+        ([row.replace(".", ",") for row in lines(" ")], "abc"),
         (["sep=;", *lines(";")], "abc"),
         ([f"{row}," for row in lines()], "abc"),
         ([*lines(), ",".join(map(str, VALUES.sum(0)))], "abc"),
@@ -174,6 +178,13 @@ def test_time_spread_over_columns(read):
 
 def test_a_node_named_like_time_stays_a_node(read):
     assert_is(read(text(lines(names=["T", "day", "group"]))), names=["T", "day", "group"])
+
+
+def test_a_first_column_that_may_be_time_is_never_a_node_in_silence(read):
+    frame = pd.DataFrame(VALUES, columns=list("abc"))
+    frame.insert(0, "Zeit", [0, 6, 12, 24, 48, 72] * 4)
+    assert_is(read(frame.to_csv(index=False)), np.split(VALUES, 4))
+    assert "--time-column" in read(frame.assign(Zeit=np.arange(24) ** 2).to_csv(index=False)).warnings[0]
 
 
 def test_every_way_of_marking_runs(read):

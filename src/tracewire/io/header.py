@@ -68,6 +68,8 @@ class _Sample:
 
 def _among_wordy(run: list[Row], where: str) -> Row:
     """Of adjacent rows of words, the one that is neither units nor group names."""
+    # Whatever a blank line parts from the table is a title.
+    run = run[max((k for k in range(1, len(run)) if run[k].line > run[k - 1].line + 1), default=0) :]
     plausible = [row for row in run if not all(_UNIT.fullmatch(cell) for cell in row.cells[1:])] or run
     distinct = [len(set(row.cells) - {""}) for row in plausible]
     best = [row for row, count in zip(plausible, distinct, strict=True) if count == max(distinct)]
@@ -144,7 +146,8 @@ def find_header(text: Text, line: int | None) -> Header:
     if header is None:
         return Header([], 0, _after_title(sample))
     data = [row for row in sample.rows if row.line > header.line]
-    while data and sample.words(data[0]) and not any(data[0].numbers):
+    # Rows of units, where a dash stands for none.
+    while data and not any(data[0].numbers) and (sample.words(data[0]) or set(data[0].cells) <= {"", "-"}):
         data.pop(0)
     if not data:
         raise DataError(f"{text.where}: there are no rows of numbers below the header on line {header.line}")

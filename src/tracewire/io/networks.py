@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -32,7 +33,7 @@ class _Names:
     def __init__(self, nodes: Sequence[str]) -> None:
         self.exact = {name: index for index, name in enumerate(nodes)}
         self.loose: list[tuple[Callable[[str], str], dict[str, int]]] = []
-        for key in (str.casefold, lambda name: re.sub(r"[\s_-]", "", name.casefold())):
+        for key in (str.casefold, lambda name: re.sub(r"[\s_-]", "", unicodedata.normalize("NFKC", name.casefold()))):
             counts = Counter(map(key, nodes))
             self.loose.append((key, {key(name): index for name, index in self.exact.items() if counts[key(name)] == 1}))
 

@@ -92,7 +92,11 @@ def _time_columns(table: Table, free: list[int]) -> list[int]:
     steps = np.diff(first := _numeric(table, free[0]))
     is_index = not table.names[free[0]] and any(table.names)
     counts = (_ticks(first) and (steps > 0).mean() > 0.5) if is_index else steps[0] > 0 and np.allclose(steps, steps[0])
-    return free[:1] if counts else []
+    period = int(np.argmax(steps <= 0)) + 1
+    starts_over = period > 3 and len(first) >= 2 * period and (first[period:] == first[:-period]).all()
+    if not (counts or starts_over) and len(first) >= 10 and (steps > 0).all():
+        table.warnings.append(f"{table.where}: {table.title(free[0])} only rises; if it is time, give --time-column")
+    return free[:1] if counts or starts_over else []
 
 
 def _clock(table: Table, columns: list[int], spelling: str | None) -> dates.Clock:
@@ -135,6 +139,16 @@ def _repeats(table: Table, column: int) -> bool:
     return (cells.dtype.kind != "f" or bool((cells % 1 == 0).all())) and 0 < cells.nunique() <= len(table.frame) / 2
 
 
+def _marks_runs(table: Table, column: int) -> bool:
+    """Numbers under a name like "batch" may be a node. As marks they come in blocks, or beside a time."""
+    if not (_RUN.fullmatch(table.names[column]) and _repeats(table, column)):
+        return False
+    cells = table.frame[column]
+    in_blocks = (cells != cells.shift()).sum() <= max(cells.nunique(), len(cells) // 3)
+    has_time = any(_TIME.fullmatch(name) or _MAYBE_TIME.fullmatch(name) for name in table.names)
+    return bool(cells.dtype.kind not in "fiu" or in_blocks or has_time)
+
+
 def _node_column(table: Table, free: list[int], wordy: list[int]) -> int | None:
     """In a long table, a column of repeated names stands beside the values."""
     has_value = any(_VALUE.fullmatch(table.names[column]) for column in free)
@@ -159,8 +173,7 @@ def assign_roles(table: Table, layout: Layout) -> Roles:
         return columns
 
     if layout.trajectory_column is None:
-        marks = take([column for column in free if _RUN.fullmatch(table.names[column]) and _repeats(table, column)])
-        roles.runs = marks
+        roles.runs = take([column for column in free if _marks_runs(table, column)])
     times = [time] if time is not None else take(_time_columns(table, free)) if layout.time_column is None else []
     if times:
         roles.clock = _clock(table, times, layout.date_format)

@@ -22,8 +22,9 @@ SAMPLE_LINES = 200
 SAMPLE_CHARACTERS = 30_000
 WORKBOOKS = (".xlsx", ".xlsm")
 # Among all code pages, a few names in a table of digits are too little to go on.
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp932"]
+ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 SEPARATORS = {"\t": "tab", ";": "semicolon", "|": "bar", ",": "comma", " ": "space"}
+_QUOTED_CELL = re.compile(r'(?<![^,;\t\n])"[^"]*"(?![^,;\t\n])')
 COMMENT = re.compile(r"[ \t]*(#(?!N/A|NAME|NUM|NULL|NV|DIV|REF|VALUE)|%[ %]|//|```)")
 
 
@@ -99,7 +100,9 @@ def _decoded(path: Path, encoding: str | None) -> tuple[str, str]:
             return data.decode(encoding), encoding
     except (OSError, EOFError, zlib.error, UnicodeError, LookupError) as error:
         raise DataError(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}") from error
-    match = charset_normalizer.from_bytes(data, cp_isolation=ENCODINGS, threshold=1).best()
+    # The candidates come best first, but on a few names a code page can outscore valid UTF-8.
+    matches = charset_normalizer.from_bytes(data, cp_isolation=ENCODINGS, threshold=1)
+    match = min(matches, key=lambda each: each.encoding != "utf_8", default=None)
     if match is None or "\0" in str(match):
         raise DataError(f"{path} is not text in a common encoding; name its --encoding, or save it as CSV or xlsx")
     return str(match), match.encoding
@@ -112,8 +115,8 @@ def _sniffed(content: str) -> str:
     sniffer = csv.Sniffer()
     sniffer.preferred = list(SEPARATORS)
     typical = lines[len(lines) // 2]
-    # Columns aligned with a mix of tabs and spaces.
-    if re.search(r"\d {2,}-?\d", typical) and not re.search(r"[,;|:]", typical):
+    # The sniffer would take the tabs in aligned columns, or the decimal commas between spaces.
+    if re.fullmatch(r"[^,;|:]*\d {2,}-?\d[^,;|:]*| *-?\d+,\d+( +-?\d+(,\d+)?)+ *", typical):
         return " "
     try:
         return sniffer.sniff(typical.replace('"', "").replace("'", ""), "\t;|,").delimiter
@@ -149,6 +152,8 @@ def read_text(path: Path, layout: Layout) -> Text:
         content = content.removeprefix("\ufeff")
         if "\r" in content:
             content = content.replace("\r\n", "\n").replace("\r", "\n")
+        if any(line.count('"') % 2 for line in first_lines(content)):
+            content = _QUOTED_CELL.sub(lambda cell: cell[0].replace("\n", " "), content)
         # Excel's own hint, which is not a row.
         content = re.sub(r"^sep=.(?=\n)", "", content, count=1) if content.startswith("sep=") else content
         named = {name: mark for mark, name in SEPARATORS.items()} | {"\\t": "\t"}
