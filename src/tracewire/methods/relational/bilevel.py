@@ -30,7 +30,13 @@ def bome_direction(
     if lower_uses_psi or barrier == "value":
         is_theta = jnp.arange(len(point)) >= psi_size
         lower = jax.value_and_grad(lambda point: losses(point)[1])
-        inner = jax.lax.fori_loop(0, inner_steps, lambda _, at: at - inner_rate * is_theta * lower(at)[1], point)
+
+        def descend(_: int, at: Array) -> Array:
+            # Clipped, since the step size was not chosen for the scale of this loss.
+            gradient = is_theta * lower(at)[1]
+            return at - inner_rate * gradient / jnp.maximum(jnp.linalg.norm(gradient), 1)
+
+        inner = jax.lax.fori_loop(0, inner_steps, descend, point)
         floor, floor_gradient = lower(inner)
         gap, gap_gradient = gap - floor, gap_gradient - ~is_theta * floor_gradient
     squared = gap_gradient @ gap_gradient
