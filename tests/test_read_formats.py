@@ -129,6 +129,11 @@ def test_known_networks_in_memory():
         np.testing.assert_array_equal(read_network(given, NODES, "truth")[0], TRUTH)
 
 
+def test_column_numbers_are_no_edge():
+    edges, _ = read_network(pd.DataFrame([(2, 0)]), ["0", "1", "2"], "truth")
+    assert np.argwhere(edges).tolist() == [[2, 0]]
+
+
 def test_names_that_match_no_node_are_reported(tmp_path):
     edges, doubts = read_network([("G1", "YAL4"), ("G1", "G9")], NODES, "truth")
     assert np.argwhere(edges).tolist() == [[0, 3]] and '"G9"' in doubts[0] and '"YAL4"' in doubts[1]

@@ -83,7 +83,8 @@ def infer(
         series = dataclasses.replace(series, warnings=[*series.warnings, *doubts])
     checkpoint = writable_folder(out) / "checkpoint"
     # Many small fits are mostly Python, which threads cannot share out.
-    processes = chosen.holds_interpreter or bool(options.keys() & {"stability", "by", "window"})
+    is_repeated = bool(options.keys() & {"stability", "by", "window"})
+    processes = chosen.holds_interpreter or (is_repeated and not chosen.uses_device)
     with workers(jobs, scheduler, processes=processes and jobs != 1) as executor, progress() as report:
         network = api.infer(
             series,

@@ -71,7 +71,7 @@ def from_stamps(stamps: pd.Series) -> Clock:
     usual = np.median(gaps) if len(gaps) else 1
     if usual >= 28 * SECONDS["day"] and (np.ptp(index.day) == 0 or index.day.min() >= 26 or index.day.max() <= 4):
         return Clock(moments.astype("datetime64[M]").astype(float), "month", True)
-    if usual == SECONDS["day"] and len(gaps) >= 7 and (index.dayofweek < 5).all() and gaps.min() == usual:
+    if usual == SECONDS["day"] and len(gaps) >= 7 and (index.day_of_week < 5).all() and gaps.min() == usual:
         return Clock(np.busday_count("1970-01-01", moments.astype("datetime64[D]")).astype(float), "business day", True)
     unit = next((unit for unit, size in SECONDS.items() if usual >= 0.9 * size), "second")
     return Clock(seconds / SECONDS[unit], unit, True)

@@ -158,7 +158,11 @@ def _given(given: Any, nodes: Sequence[str], where: str) -> Bools | Pairs:
         is_square = list(map(str, sorted(given.index, key=str))) == list(map(str, sorted(given.columns, key=str)))
         if is_square and isinstance(given.index, pd.RangeIndex) and len(given) == len(nodes):
             return _from_array(given.to_numpy(), nodes, where)
-        table = given.fillna(0).reset_index() if is_square and not isinstance(given.index, pd.RangeIndex) else given
+        if isinstance(given.columns, pd.RangeIndex):
+            # Or its column numbers would pass for an edge between nodes "0" and "1".
+            table = given.rename(columns={0: "source", 1: "target"})
+        else:
+            table = given.fillna(0).reset_index() if is_square else given
         return _from_rows([list(map(str, row)) for row in (table.columns, *table.to_numpy(dtype=object))], nodes, where)
     if hasattr(given, "is_directed"):
         return [(str(source), str(target)) for source, target in given.to_directed().edges()]

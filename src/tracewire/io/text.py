@@ -133,7 +133,7 @@ def _workbook(path: Path, sheet: str | None) -> Text:
             if sheet not in (None, *names):
                 raise DataError(f'{path} has no sheet "{sheet}"; it has {listed(names)}')
             sheets = (
-                (name, book.parse(name, header=None, dtype=object, na_filter=False))
+                (name, pd.read_excel(book, name, header=None, dtype=object, na_filter=False))
                 for name in names
                 if sheet in (None, name)
             )
