@@ -14,7 +14,7 @@ COLUMNS = ["auroc", "precision", "recall", "selected_edges", "seconds", "peak_mb
 
 
 def _varying(cells: pd.DataFrame) -> list[str]:
-    return [axis for axis in AXES if axis in cells and cells[axis].nunique() > 1]
+    return [axis for axis in AXES if axis in cells and cells.groupby("data")[axis].nunique().max() > 1]
 
 
 def _shown(value: Any, style: str) -> str:

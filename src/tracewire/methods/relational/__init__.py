@@ -53,7 +53,7 @@ class NRI(Method):
     dropout: float = option(0.0, "Dropout rate.", least=0, most=0.95)
     history: int = option(3, "Recent steps that the decoder sees of each node.", least=1)
     rollout: int = option(1, "Steps predicted from the decoder's own predictions.", least=1)
-    identity: bool = option(True, "Learn an embedding for each node.")
+    identity: bool = option(True, "Let each node add weights of its own.")
     scaling: Literal["standard", "range"] = option("standard", "Standardise nodes, or map them to [-1, 1].")
     variance: float | None = option(None, "Fix the residual variance; by default it is fitted.", least=1e-12)
     graph: Literal["shared", "per-trajectory"] = option("shared", "One graph, or one for each trajectory.")
@@ -62,7 +62,7 @@ class NRI(Method):
     symmetric: bool = option(False, "Give both directions of a pair the same edge.")
     candidates: int | None = option(None, "Sources that auto proposes a target (10 above 24 nodes).", least=1)
     edge_prior: float = option(0.1, "Prior probability of an edge.", least=1e-6, most=1 - 1e-6)
-    annealing: float = option(0.6, "Share of the training over which the prior falls to it.", least=0, most=1)
+    annealing: float = option(0.6, "Share of the training over which the edge prior falls.", least=0, most=1)
     temperature: float = option(0.5, "Temperature of the relaxed edges.", least=1e-3)
     kl_weight: float = option(0.1, "Weight of the KL term.", least=0)
 
