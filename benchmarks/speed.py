@@ -74,22 +74,24 @@ def likelihood():
         fit = ((values @ whitener @ turn) ** 2 / variance + jnp.log(2 * np.pi * variance)).sum()
         return -(fit + len(values) * jnp.log(noises).sum()) / 2
 
-    rng, plain = np.random.default_rng(0), jax.jit(jax.value_and_grad(textbook, (0, 1)))
-    for nodes, number in ((15, 300), (100, 30), (400, 3)):
-        network = rng.normal(0, 0.3 / nodes**0.5, (nodes, nodes)) * (1 - np.eye(nodes))
+    # A loop, since batched factorisations can hang in JAX on a CPU.
+    plain = jax.jit(lambda each, *rest: jax.lax.map(lambda one: jax.value_and_grad(textbook, (0, 1))(one, *rest), each))
+    rng = np.random.default_rng(0)
+    for nodes, samples, number in ((15, 1, 200), (15, 4, 100), (15, 200, 2), (100, 1, 20), (400, 1, 2)):
+        networks = rng.normal(0, 0.3 / nodes**0.5, (samples, nodes, nodes)) * (1 - np.eye(nodes))
         group, _ = rotate("rbf", np.zeros(3), Blocks(np.arange(100.0), rng.normal(size=(100, 1, nodes))))
         with jax.enable_x64(), threadpool_limits(1, "blas"):
-            inputs = jax.device_put((network, np.array([0.1, 0.3]), group.spectrum, group.values[:, 0]))
+            inputs = jax.device_put((networks, np.array([0.1, 0.3]), group.spectrum, group.values[:, 0]))
 
             def theirs(inputs=inputs):
                 return jax.block_until_ready(plain(*inputs))
 
-            def ours(network=network, group=group):
-                return log_likelihood(network[None], [group], 0.1, 0.3)
+            def ours(networks=networks, group=group):
+                return log_likelihood(networks, [group], 0.1, 0.3)
 
-            np.testing.assert_allclose(ours().by_network[0], theirs()[1][0], atol=1e-5)
-            slow, fast = best(theirs, 5, number), best(ours, 5, number)
-        print(f"likelihood, N = {nodes}: {1e3 * fast:.2f} ms against {1e3 * slow:.2f}, {slow / fast:.1f} times")
+            np.testing.assert_allclose(ours().by_network, theirs()[1][0], atol=1e-5)
+            slow, fast = (1e3 * best(work, 5, number) / samples for work in (theirs, ours))
+        print(f"N = {nodes}, {samples} at once: {fast:.2f} ms a sample against {slow:.2f}, {slow / fast:.1f} times")
 
 
 def step():

@@ -114,6 +114,7 @@ def test_isidg_stops_when_the_graph_settles_and_keeps_its_history():
 
 def test_training_stops_when_the_held_out_loss_does_not_fall():
     network = tw.infer(np.random.default_rng(0).normal(size=(200, 3)), tw.NRI(**SMALL, steps=5000))
+    assert any("overfits 199 transitions" in warning for warning in network.warnings)
     assert "held-out" in network.status and network.diagnostics["steps"][0] < 5000
 
 

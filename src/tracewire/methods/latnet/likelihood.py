@@ -9,7 +9,7 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from array_api_compat import array_namespace, device
+from array_api_compat import array_namespace, device, is_numpy_array
 
 
 class Rotated(NamedTuple):
@@ -29,8 +29,8 @@ class Likelihood(NamedTuple):
 
     value: Any
     by_network: Any
-    by_connection_noise: Any
-    by_observation_noise: Any
+    by_log_connection_noise: Any
+    by_log_observation_noise: Any
     by_log_scale: Any
     """(sample, node), by the log of a factor on each node's values, its Jacobian included."""
     by_kernel: list[Any]
@@ -46,15 +46,19 @@ def log_likelihood(
     with_kernel: bool = False,
 ) -> Likelihood:
     """log p(y | B) for `networks` (sample, target, source). The noise levels are variances."""
-    xp = array_namespace(networks)
+    # NumPy follows the standard by itself, and small networks feel the cost of a wrapper.
+    xp = array_namespace(networks, use_compat=False if is_numpy_array(networks) else None)
     samples, nodes = networks.shape[0], networks.shape[-1]
     identity = xp.eye(nodes, dtype=networks.dtype, device=device(networks))
     mixing = identity - networks
-    squared = networks @ networks.mT
-    mixed = squared + mixing - networks.mT
-    spectrum, axes = xp.linalg.eigh(connection_noise * squared + observation_noise * mixed)
-    # C is positive semi-definite: anything under 0 is rounding.
-    spectrum = (spectrum + xp.abs(spectrum)) / 2
+    # C = (σ_f² + σ_y²) (B − sI)(B − sI)ᵀ + sσ_f² I, where s is the share of σ_y²: one product, and not two.
+    noise = connection_noise + observation_noise
+    share = observation_noise / noise
+    shifted = networks - share * identity
+    squares, axes = xp.linalg.eigh(shifted @ shifted.mT)
+    # A square has no negative eigenvalue but by rounding.
+    squares = xp.abs(squares)
+    spectrum = noise * squares + share * connection_noise
     turned = mixing.mT @ axes
 
     value: Any = 0.0
@@ -78,15 +82,17 @@ def log_likelihood(
             diagonal = xp.eye(steps, dtype=flat.dtype, device=device(flat)) * xp.sum(precision, axis=(0, 2))
             by_kernel.append((by_time @ by_time.mT - blocks * diagonal) / (2 * samples))
 
-    # ∂/∂C = U by_noise Uᵀ, and ∂C/∂B brings in σ_f² B − σ_y² M. As UᵀM = turnedᵀ, UᵀB is Uᵀ − turnedᵀ.
-    of_mixing, of_network = turned.mT, axes.mT - turned.mT
-    times_mixing, times_network = by_noise @ of_mixing, by_noise @ of_network
-    inner = by_turned + 2 * (connection_noise * times_network - observation_noise * times_mixing)
+    # ∂/∂C = U by_noise Uᵀ, and Uᵀ(B − sI) = (1 − s)Uᵀ − turnedᵀ.
+    pulled = by_noise @ ((1 - share) * axes - turned).mT
+    diagonal = xp.linalg.diagonal(by_noise)
+    by_log_level = xp.sum(diagonal * spectrum, axis=1)
+    by_share = noise * ((1 - 2 * share) * xp.sum(diagonal, axis=1) - 2 * xp.sum(pulled * axes.mT, axis=(1, 2)))
+    tilt = share * (1 - share) * by_share
     return Likelihood(
         value + rows * (xp.linalg.slogdet(mixing)[1] - nodes * math.log(2 * math.pi) / 2),
-        axes @ inner - rows * xp.linalg.inv(mixing).mT,
-        xp.sum(times_network * of_network, axis=(1, 2)),
-        xp.sum(times_mixing * of_mixing, axis=(1, 2)),
+        axes @ (by_turned + 2 * noise * pulled) - rows * xp.linalg.inv(mixing.mT),
+        (1 - share) * by_log_level - tilt,
+        share * by_log_level + tilt,
         rows - xp.sum(turned * by_turned.mT, axis=2),
         by_kernel,
     )

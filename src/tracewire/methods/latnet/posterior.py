@@ -99,5 +99,5 @@ def elbo(
         "edge KL": float((edge_kl.mean(0) * free).sum()),
         "weight KL": float((weight_kl * prior.allowed).sum()),
     }
-    by_noise = np.array([fit.by_connection_noise.mean(), fit.by_observation_noise.mean()])
-    return Elbo(terms, by_edges, np.concatenate([by_noise * variances, fit.by_log_scale.mean(0)]), fit.by_kernel)
+    by_noise = np.array([fit.by_log_connection_noise.mean(), fit.by_log_observation_noise.mean()])
+    return Elbo(terms, by_edges, np.concatenate([by_noise, fit.by_log_scale.mean(0)]), fit.by_kernel)

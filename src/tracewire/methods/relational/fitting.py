@@ -19,6 +19,8 @@ from tracewire.methods.relational.training import ROUND_STEPS, Job, advance, sta
 
 DENSE_NODES = 24
 DEFAULT_CANDIDATES = 10
+# With fewer, the decoder learns the data by heart, and then every edge helps it.
+FEWEST_TRANSITIONS = 2000
 
 
 def _check_size(options: NRI, problem: Problem, batch: int, slots: int) -> None:
@@ -97,6 +99,12 @@ def fit(options: NRI, problem: Problem, run: Run) -> Estimate:
         for name in usable[0]["history"]
     }
     diverged = f"training diverged in {counted(stops['diverged'], 'restart')}; only what came before is used"
+    warnings = [diverged] if stops["diverged"] else []
+    if (transitions := sum(len(run) - 1 for run in problem.trajectories)) < FEWEST_TRANSITIONS:
+        warnings.append(
+            f"{options.name} overfits {counted(transitions, 'transition')} and may select many false edges; "
+            f'under {FEWEST_TRANSITIONS:,}, the method "auto" is safer'
+        )
     return Estimate(
         probability,
         {"probability": probability, **({"direction_known": ~problem.allowed} if options.symmetric else {})},
@@ -104,5 +112,5 @@ def fit(options: NRI, problem: Problem, run: Run) -> Estimate:
         {"history": history, "steps": [state["step"] for state in states]},
         status="; ".join(f"{stop} ({counted(count, 'restart')})" for stop, count in stops.items()),
         notes=notes,
-        warnings=[diverged] if stops["diverged"] else [],
+        warnings=warnings,
     )
