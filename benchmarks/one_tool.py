@@ -1,10 +1,11 @@
 """Time one tool on one case, for peers.py. Imports are not timed. Each feature is a variable to the peers."""
 
 import json
-import resource
+import re
 import sys
 import time
 import warnings
+from pathlib import Path
 
 import numpy as np
 
@@ -42,6 +43,11 @@ def varlingam():
     return fit
 
 
+def peak_mb():
+    """Linux only. getrusage would count the parent's memory too."""
+    return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
+
+
 def gram_seconds(values):
     """The floor: one product of a table as large as auto's with itself."""
     trajectories, steps, nodes, features = values.shape
@@ -61,7 +67,7 @@ if __name__ == "__main__":
     scores = fit(values)
     found = {
         "seconds": time.perf_counter() - start,
-        "peak_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
+        "peak_mb": peak_mb(),
     }
     print(
         json.dumps(
