@@ -1,18 +1,18 @@
 """What the fitted posterior says. Each restart finds one mode, and the posterior is their mixture."""
 
-from collections import Counter
 from typing import Any
 
 import numpy as np
 import scipy
 
 from tracewire.arrays import Floats
-from tracewire.errors import DataError, counted
+from tracewire.errors import DataError
 from tracewire.execution.run import State
 from tracewire.methods.base import Estimate
 from tracewire.methods.latnet.stability import stability
 from tracewire.methods.latnet.training import Job
 from tracewire.methods.latnet.trend import kernel_matrix
+from tracewire.methods.restarts import histories, how_they_stopped
 
 CREDIBLE_LEVEL = 0.95
 DECISIVE_SHARE = 0.9
@@ -56,7 +56,7 @@ def _diagnostics(job: Job, state: State, step: float) -> dict[str, Any]:
 
 def summarise(job: Job, states: list[State], step: float) -> Estimate:
     """`step` is the usual time between samples, in the data's unit."""
-    stops = Counter(state["status"] for state in states)
+    status, warnings = how_they_stopped(states)
     if not (states := [state for state in states if state["step"]]):
         raise DataError("latnet diverged at once in every restart; lower the learning_rate")
     modes = np.stack([_standard_edges(job, state) for state in states], axis=1)
@@ -77,17 +77,12 @@ def summarise(job: Job, states: list[State], step: float) -> Estimate:
         "weight_low": mean - reach,
         "weight_high": mean + reach,
     }
-    history = {
-        name: {f"restart {state['restart'] + 1}": np.array(state["history"][name]) for state in states}
-        for name in states[0]["history"]
-    }
     best = max(states, key=lambda state: state["history"]["ELBO"][-1])
-    diverged = f"training diverged in {counted(stops['diverged'], 'restart')}; only what came before is used"
     return Estimate(
         np.abs(strength),
         columns,
         {"posterior_modes": modes},
-        _diagnostics(job, best, step) | {"history": history, "steps": [state["step"] for state in states]},
-        status="; ".join(f"{stop} ({counted(count, 'restart')})" for stop, count in stops.items()),
-        warnings=[diverged] if stops["diverged"] else [],
+        _diagnostics(job, best, step) | {"history": histories(states), "steps": [state["step"] for state in states]},
+        status=status,
+        warnings=warnings,
     )

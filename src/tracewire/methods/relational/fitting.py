@@ -1,7 +1,6 @@
 """From a problem to an estimate: choose candidate edges, check the size, train restarts and average them."""
 
 import itertools
-from collections import Counter
 
 import jax
 import numpy as np
@@ -16,6 +15,7 @@ from tracewire.methods.relational import NRI
 from tracewire.methods.relational.chunks import Chunks, slots_of
 from tracewire.methods.relational.layers import Wiring
 from tracewire.methods.relational.training import ROUND_STEPS, Job, advance, start
+from tracewire.methods.restarts import histories, how_they_stopped
 
 DENSE_NODES = 24
 DEFAULT_CANDIDATES = 10
@@ -78,7 +78,7 @@ def fit(options: NRI, problem: Problem, run: Run) -> Estimate:
     usable = [state for state in states if "best" in state]
     if not usable:
         raise DataError(f"{options.name} diverged at once in every restart; lower the learning_rate")
-    stops = Counter(state["status"] for state in states)
+    status, warnings = how_they_stopped(states)
     senders = np.arange(problem.nodes) if job.wiring.senders is None else job.wiring.senders
 
     def matrices(chance: Floats) -> Floats:
@@ -94,12 +94,6 @@ def fit(options: NRI, problem: Problem, run: Run) -> Estimate:
         each = np.stack([pieces[members].mean(0) for members in problem.recordings().values()])
         arrays = {"edge_types": each.mean(0), "by_trajectory": each[:, 1:].sum(1)}
     probability = np.clip(arrays["edge_types"][1:].sum(0), 0, 1)
-    history = {
-        f"held-out {name}": {f"restart {state['restart'] + 1}": np.array(state["history"][name]) for state in usable}
-        for name in usable[0]["history"]
-    }
-    diverged = f"training diverged in {counted(stops['diverged'], 'restart')}; only what came before is used"
-    warnings = [diverged] if stops["diverged"] else []
     if (transitions := sum(len(run) - 1 for run in problem.trajectories)) < FEWEST_TRANSITIONS:
         warnings.append(
             f"{options.name} overfits {counted(transitions, 'transition')} and may select many false edges; "
@@ -109,8 +103,8 @@ def fit(options: NRI, problem: Problem, run: Run) -> Estimate:
         probability,
         {"probability": probability, **({"direction_known": ~problem.allowed} if options.symmetric else {})},
         arrays,
-        {"history": history, "steps": [state["step"] for state in states]},
-        status="; ".join(f"{stop} ({counted(count, 'restart')})" for stop, count in stops.items()),
+        {"history": histories(usable, "held-out "), "steps": [state["step"] for state in states]},
+        status=status,
         notes=notes,
         warnings=warnings,
     )
