@@ -46,9 +46,8 @@ def _flipped(prepared: Prepared) -> Bool[Array, "source target"]:
 
 def _pop_columns(estimate: Estimate, prepared: Prepared) -> dict[Column, Matrix]:
     """In the user's nodes. Each leaves `estimate` as it is restored, so that a large one is never held twice."""
-    columns = {
-        column: prepared.restored(estimate.columns.pop(column), column.fill) for column in list(estimate.columns)
-    }
+    given = estimate.columns
+    columns = {column: prepared.restored(np.asarray(given.pop(column)), column.fill) for column in list(given)}
     if (prepared.sign < 0).any():
         flipped = _flipped(prepared)
         negated = {column.name: -matrix[flipped] for column, matrix in columns.items() if column.signed}
@@ -68,9 +67,10 @@ def _arrays(estimate: Estimate, prepared: Prepared) -> dict[str, Floats]:
 
 
 def _network(estimate: Estimate, study: Study, plan: Plan, prepared: Prepared, seed: int) -> Network:
-    if not np.isfinite(estimate.scores).all():
+    given = np.asarray(estimate.scores)
+    if not np.isfinite(given).all():
         raise FloatingPointError(f"{plan.method.name} gave scores that are not finite")
-    scores = prepared.restored(estimate.scores)
+    scores = prepared.restored(given)
     scores[prepared.required] = scores.max()
     restored = _pop_columns(estimate, prepared)
     columns = {column.name: matrix for column, matrix in restored.items()}

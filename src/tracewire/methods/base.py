@@ -13,6 +13,7 @@ from tracewire.cuts import USUAL_FDR, USUAL_PROBABILITY, Cut
 from tracewire.errors import DataError, listed
 from tracewire.execution.run import Run
 from tracewire.options import Options
+from tracewire.shortlisted import Shortlisted
 
 Known = Literal["inputs", "confounds", "mask", "interventions", "steady", "trained"]
 BY_TRAJECTORY = "by_trajectory"
@@ -120,7 +121,8 @@ class Estimate:
     """A method's answer.
 
     Attributes:
-        scores: Finite and not negative; larger is stronger.
+        scores: Finite and not negative; larger is stronger. For a large network, they and all columns may be
+            `Shortlisted`.
         columns: Values for each pair. A p-value or a probability among them sets the cut.
         arrays: Other arrays whose last two axes are [source, target]. That named `BY_TRAJECTORY` has a matrix
             for each of the problem's recordings.
@@ -131,8 +133,8 @@ class Estimate:
         learned: Arrays and plain values with which the method can read new data. They come back in `Problem.trained`.
     """
 
-    scores: Float[Array, "source target"]
-    columns: dict[Column, Float[Array, "source target"]] = dataclasses.field(default_factory=dict)
+    scores: Float[Array, "source target"] | Shortlisted
+    columns: dict[Column, Any] = dataclasses.field(default_factory=dict)
     arrays: dict[str, Floats] = dataclasses.field(default_factory=dict)
     diagnostics: dict[str, Any] = dataclasses.field(default_factory=dict)
     status: str = "done"
