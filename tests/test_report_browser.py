@@ -50,6 +50,10 @@ def named(network, pairs):
     return sorted((network.nodes[source], network.nodes[target]) for source, target in np.argwhere(pairs))
 
 
+def as_mask(network, places):
+    return np.isin(np.arange(network.allowed.size), places).reshape(network.allowed.shape)
+
+
 def assert_shows(page, network):
     """The headline, table, graph and matrix are all those of `network`, which Python has cut."""
     finding, findings, edges = words.finding(network), findings_of(network), network.edges(selected_only=True)
@@ -57,6 +61,7 @@ def assert_shows(page, network):
     shown = table_of(page)
     assert pairs_of(shown[shown.selected == "yes"]) == pairs_of(edges)
     for kinds, found in ((["edge", "given"], findings.edges), (["link"], findings.links)):
+        found = as_mask(network, found)
         assert sorted(pairs_of(shown[shown.finding.isin(kinds)])) == named(network, found)
         for view in ("#graph [data-pair]", "#matrix [data-pair]"):
             selector = ", ".join(f'{view}[class$=" {kind}"]' for kind in kinds)
@@ -145,12 +150,12 @@ def test_back_restores_the_controls_and_the_views_together(page, study):
 def test_edges_are_counted_over_subjects_and_each_opens_with_its_warnings(page, study):
     page.fill("#level", "0.7")
     parts = study[0].cut(probability=0.7).parts
-    sharing = sum(findings_of(part).edges.astype(int) for part in parts.values())
+    sharing = sum(as_mask(part, findings_of(part).edges).astype(int) for part in parts.values())
     shared = table_of(page, "shared")
     counts = {pair: int(count) for pair, count in zip(pairs_of(shared), shared.as_edge, strict=True) if count != "0"}
     assert counts == {(NAMES[a], NAMES[b]): sharing[a, b] for a, b in np.argwhere(sharing)}
     assert shared.parts.is_monotonic_decreasing
-    assert shared.as_link.astype(int).sum() == sum(findings_of(part).links.sum() for part in parts.values()) > 0
+    assert shared.as_link.astype(int).sum() == sum(len(findings_of(part).links) for part in parts.values()) > 0
     page.click("#parts button:text('sub-02')")
     assert_shows(page, parts["sub-02"])
     assert page.locator("#warnings li").all_text_contents() == ["subject 2 moved"]

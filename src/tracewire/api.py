@@ -1,7 +1,6 @@
 """`infer`: from data in any form to a network."""
 
 import contextlib
-import dataclasses
 import importlib
 import numbers
 import warnings
@@ -155,8 +154,8 @@ def infer(
         network = analyse(study, Plan(method, cut), repeats.stability, parts, run)
 
     provenance = {**network.provenance, **record}
-    network = dataclasses.replace(network, provenance=provenance, _traces=traces(as_read, network))
-    network = dataclasses.replace(network, _model=DeferredModel(network, series, as_read, study))
+    network = network._with(provenance=provenance, _traces=traces(as_read, network))
+    network = network._with(_model=DeferredModel(network, series, as_read, study))
     for doubt in network.warnings:
         warnings.warn(doubt, DataWarning, stacklevel=2)
     return network

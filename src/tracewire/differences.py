@@ -118,6 +118,9 @@ class Contrast(Network):
             views[storage.REPORT] = self._write_page
         storage.write(folder, self._tree(), views, self._input_files)
 
+    def _written_edges(self, networks: int = 1) -> int:
+        return MOST_WRITTEN_EDGES
+
     @property
     def _most_written(self) -> int:
         """The edges in effects.csv, which is kept to what a spreadsheet opens."""

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 import pandas as pd
 
-from tracewire.arrays import Array, Bool
+from tracewire.arrays import Array, Bool, Int, Ints
 from tracewire.columns import DIRECTION_KNOWN, LINK_PROBABILITY, P_VALUE, PROBABILITY, Q_VALUE
 from tracewire.errors import counted
+from tracewire.matrices import merged, pairs_of, places_from, possible_values
 
 if TYPE_CHECKING:
     from tracewire.network import Network
@@ -19,64 +20,76 @@ SMALLEST_BOUND = 1e-300
 
 
 class Findings(NamedTuple):
-    """
+    """Places in the flattened matrix, in rising order.
+
     Attributes:
         edges: The selected edges whose direction is known.
         links: The links of unknown direction, each at the better ranked of its two directions.
         mirrored: The other direction of each link.
     """
 
-    edges: Bool[Array, "source target"]
-    links: Bool[Array, "source target"]
-    mirrored: Bool[Array, "source target"]
+    edges: Int[Array, "edge"]
+    links: Int[Array, "link"]
+    mirrored: Int[Array, "mirrored"]
+
+    @property
+    def found(self) -> Int[Array, "finding"]:
+        return merged(self.edges, self.links)
 
     def counts(self) -> tuple[str, str]:
         """The edges and the links in words. The second is empty if there is no link."""
-        links = f"{counted(int(self.links.sum()), 'link')} of unknown direction" if self.links.any() else ""
-        return counted(int(self.edges.sum()), "edge"), links
+        links = f"{counted(len(self.links), 'link')} of unknown direction" if len(self.links) else ""
+        return counted(len(self.edges), "edge"), links
 
 
-def unknown_direction(network: "Network") -> Bool[Array, "source target"]:
+def unknown_direction(network: "Network", pairs: tuple[Ints, Ints]) -> Bool[Array, "pair"]:
     if DIRECTION_KNOWN.name not in network.columns:
-        return np.zeros_like(network.selected)
-    return np.logical_not(network.columns[DIRECTION_KNOWN.name]) & network.allowed & ~network.required
+        return np.zeros(len(pairs[0]), bool)
+    is_known = network._columns[DIRECTION_KNOWN.name][pairs]
+    return np.logical_not(is_known) & network.allowed[pairs] & ~network.required[pairs]
 
 
 def findings_of(network: "Network") -> Findings:
-    links = np.zeros_like(network.selected)
+    ranking, nodes = network._ranking, len(network.nodes)
+    clear = selected = np.flatnonzero(network.selected)
     if DIRECTION_KNOWN.name not in network.columns:
-        return Findings(network.selected, links, links)
-    unknown = unknown_direction(network)
-    clear = network.selected
+        return Findings(selected, selected[:0], selected[:0])
     if network._link_level is not None:
-        clear = clear | (network.columns[LINK_PROBABILITY.name] >= network._link_level)
-    sources, targets = network._ranking.best(unknown & clear)
-    pair_number = np.minimum(sources, targets) * len(links) + np.maximum(sources, targets)
-    _, first = np.unique(pair_number, return_index=True)
-    links[sources[first], targets[first]] = True
-    return Findings(network.selected & ~unknown, links, links.T & unknown)
+        clear = merged(selected, places_from(ranking.columns[LINK_PROBABILITY.name], network._link_level))
+    is_unknown = unknown_direction(network, ranking.pairs_at(clear))
+    sources, targets = ranking.in_order(clear[is_unknown])
+    _, first = np.unique(np.minimum(sources, targets) * nodes + np.maximum(sources, targets), return_index=True)
+    sources, targets = sources[first], targets[first]
+    mirrored = (targets * nodes + sources)[unknown_direction(network, (targets, sources))]
+    edges = clear[~is_unknown & network.selected.take(clear)]
+    return Findings(edges, np.sort(sources * nodes + targets), np.sort(mirrored))
 
 
-def leading_rows(network: "Network", found: int, others: int) -> pd.DataFrame:
-    """Rows of `edges()` with each link once: the best `found` findings, then the best `others` of the rest.
+def leading_rows(network: "Network", count: int, *, with_others: bool) -> pd.DataFrame:
+    """At most `count` rows of `edges()`, with each link once: the best findings, and then perhaps the best others.
 
     Two more columns say whether a row is `found`, and whether it is `directed`.
     """
-    edges, links, mirrored = findings_of(network)
-    is_found = edges | links
-    first = network._ranking.best(is_found, found)
-    rest = network._ranking.best(network.allowed & ~is_found & ~mirrored, others)
-    pairs = np.concatenate([first[0], rest[0]]), np.concatenate([first[1], rest[1]])
+    findings, ranking = findings_of(network), network._ranking
+    pairs = ranking.in_order(findings.found, count)
+    found = len(pairs[0])
+    if with_others and found < count:
+        others = network.allowed.copy()
+        others.put(np.concatenate(findings), False)
+        rest = ranking.best(others, count - found)
+        pairs = np.append(pairs[0], rest[0]), np.append(pairs[1], rest[1])
     table = network._table(pairs)
-    directed = np.where(is_found[pairs], edges[pairs], table.get(DIRECTION_KNOWN.name, True)).astype(bool)
-    return table.assign(found=is_found[pairs], directed=directed)
+    is_found = np.arange(len(table)) < found
+    directed = np.where(is_found, ~unknown_direction(network, pairs), table.get(DIRECTION_KNOWN.name, True))
+    return table.assign(found=is_found, directed=directed.astype(bool))
 
 
 def zero_bounds(network: "Network") -> dict[str, float]:
     """A p-value or q-value of 0 was too small for the computer's numbers. For each column, a power of ten above it."""
     bounds = {}
     for name in (P_VALUE.name, Q_VALUE.name):
-        if (values := network.columns.get(name)) is not None:
+        if name in network.columns:
+            values = possible_values(network._columns[name])
             smallest = float(np.min(values, where=values > 0, initial=LARGEST_LOST_VALUE))
             bounds[name] = float(f"1e{math.ceil(math.log10(max(smallest, SMALLEST_BOUND)))}")
     return bounds
@@ -95,8 +108,9 @@ def expected_false(network: "Network") -> str:
     """A sentence on Σ (1 − probability) over the selected edges; empty unless the probabilities are calibrated."""
     if not network._ranking.calibrated or not network.selected.any():
         return ""
-    expected = float((1 - network.columns[PROBABILITY.name][network.selected]).sum())
+    selected = pairs_of(network.selected)
+    expected = float((1 - network._columns[PROBABILITY.name][selected]).sum(dtype=float))
     sentence = f"About {expected:,.1f} of the selected edges are expected to be false"
-    if (network.selected != findings_of(network).edges).any():
+    if unknown_direction(network, selected).any():
         return f"{sentence}, counting each selected direction of a link as an edge."
     return f"{sentence}."

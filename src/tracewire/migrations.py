@@ -28,7 +28,12 @@ def _from_1_to_2(tree: Tree) -> Tree:
     return tree | {"provenance": provenance, "parts": parts, "declared": {}, "link_level": None, "model": None}
 
 
-STEPS: list[Callable[[Tree], Tree]] = [_from_1_to_2]
+def _from_2_to_3(tree: Tree) -> Tree:
+    """Version 3 can store a matrix as shortlisted, and a mask as bits. What version 2 stored means the same."""
+    return tree
+
+
+STEPS: list[Callable[[Tree], Tree]] = [_from_1_to_2, _from_2_to_3]
 FORMAT_VERSION = len(STEPS) + 1
 
 

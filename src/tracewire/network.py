@@ -1,9 +1,10 @@
 """An inferred network, and what can be done with it without a refit."""
 
+import copy
 import dataclasses
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -12,11 +13,14 @@ from tracewire import storage
 from tracewire.arrays import Bools, Floats, Ints
 from tracewire.columns import REQUIRED, SCORE, SELECTED, STANDARD, Column
 from tracewire.cuts import Cut, Ranking
+from tracewire.delimited import write_tables
 from tracewire.errors import DataError, counted, listed
 from tracewire.files import PathLike
 from tracewire.findings import expected_false, findings_of
+from tracewire.matrices import Matrix, WholeOnDemand, count_of, strongest_of_each_node, values_at, whole
 from tracewire.options import changed
 from tracewire.record import files_among
+from tracewire.shortlisted import Shortlisted
 from tracewire.soundness import require_sound
 
 if TYPE_CHECKING:
@@ -25,12 +29,29 @@ if TYPE_CHECKING:
 
     from tracewire.dynamics.model import Model
 
+# About what a spreadsheet opens. A table that could be longer keeps the shorter count, or all that are selected.
 MOST_WRITTEN_EDGES = 1_000_000
+LEADING_EDGES = 100_000
+ROWS_AT_ONCE = 100_000
+
+
+class _Scores:
+    """The field `scores`. It is kept as `_scores`, which may be shortlisted, and is whole when it is read."""
+
+    def __get__(self, network: "Network | None", kind: type) -> Floats:
+        if network is None:
+            raise AttributeError("scores")  # which tells dataclasses that there is no default
+        return whole(network._scores)
+
+    def __set__(self, network: "Network", scores: Matrix) -> None:
+        vars(network)["_scores"] = scores
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Network:
     """Who drives whom. Every matrix is [source, target], with nodes in the order of the input.
+
+    A large result of `auto` is held compactly. Its `scores` and `columns` are made when they are first asked for.
 
     Attributes:
         nodes: The names.
@@ -51,7 +72,7 @@ class Network:
     """
 
     nodes: Sequence[str]
-    scores: Floats
+    scores: Floats = _Scores()  # type: ignore[assignment]
     selected: Bools
     rule: str
     allowed: Bools
@@ -72,6 +93,28 @@ class Network:
     _model: Mapping[str, Any] | None = None
     _trained: Mapping[str, Any] | None = None  # what `infer(trained=...)` reads new data with
 
+    def __post_init__(self) -> None:
+        if any(isinstance(matrix, Shortlisted) for matrix in self._columns.values()):
+            vars(self)["columns"] = WholeOnDemand(self._columns)
+
+    if TYPE_CHECKING:
+
+        @property
+        def _scores(self) -> Matrix: ...
+
+    @property
+    def _columns(self) -> Mapping[str, Matrix]:
+        """As they are held."""
+        return self.columns.data if isinstance(self.columns, WholeOnDemand) else self.columns
+
+    def _with(self, **changes: Any) -> Self:
+        """As `dataclasses.replace`, which would read `scores`, and so make them whole."""
+        changed = copy.copy(self)
+        for name, value in changes.items():
+            object.__setattr__(changed, name, value)
+        changed.__post_init__()
+        return changed
+
     @property
     def model(self) -> "Model":
         """The dynamics that `infer` fitted on the selected edges. If there are none, the error says how to fit them."""
@@ -82,7 +125,7 @@ class Network:
     @property
     def _ranking(self) -> Ranking:
         calibrated = self.provenance.get("calibrated", False)
-        return Ranking(self.scores, self.columns, self.allowed, self.required, calibrated)
+        return Ranking(self._scores, self._columns, self.allowed, self.required, calibrated)
 
     def _declaration(self, name: str) -> Column:
         return self._declared.get(name) or STANDARD.get(name) or Column(name, "")
@@ -106,20 +149,22 @@ class Network:
     def _true_edges(self) -> Bools | None:
         if self._truth is None:
             return None
-        edges = np.zeros_like(self.allowed)
+        edges = np.zeros(self.allowed.shape, bool)
         edges[tuple(self._truth)] = True
         return edges
 
     def _best_connected(self, count: int) -> Ints:
         """The nodes with the strongest edges, in their own order."""
-        strongest = np.maximum(self.scores.max(0), self.scores.max(1))
+        if count >= len(self.nodes):
+            return np.arange(len(self.nodes))
+        strongest = strongest_of_each_node(self._scores, self.allowed)
         return np.sort(np.argsort(-strongest, kind="stable")[:count])
 
     def _table(self, pairs: tuple[Ints, Ints]) -> pd.DataFrame:
         names = np.array(self.nodes, dtype=object)
         table = {"source": names[pairs[0]], "target": names[pairs[1]]}
-        table |= {SCORE.name: self.scores[pairs], SELECTED.name: self.selected[pairs]}
-        table |= {column.name: self.columns[column.name][pairs] for column in self._declarations}
+        matrices = {SCORE.name: self._scores, SELECTED.name: self.selected}
+        table |= values_at(matrices | {column.name: self._columns[column.name] for column in self._declarations}, pairs)
         for delay in (column.name for column in self._declarations if column.unit == "steps"):
             table[delay] = table[delay].astype(int)
             if step := self.provenance["data"]["time_step"]:
@@ -132,12 +177,18 @@ class Network:
         """A row for each pair considered, best first; `limit` keeps that many."""
         return self._table(self._ranking.best(self.selected if selected_only else self.allowed, limit))
 
+    def _edge_tables(self, limit: int | None = None, *, selected_only: bool = False) -> Iterator[pd.DataFrame]:
+        """`edges()`, some rows at a time."""
+        sources, targets = self._ranking.best(self.selected if selected_only else self.allowed, limit)
+        for start in range(0, max(len(sources), 1), ROWS_AT_ONCE):
+            yield self._table((sources[start : start + ROWS_AT_ONCE], targets[start : start + ROWS_AT_ONCE]))
+
     def _cut_by(self, asked: Cut) -> "Network":
         """This network, but not its parts, under a cut; under its method's default if the cut is empty."""
         cut = Cut(**self.provenance["default_cut"]) if asked == Cut() else asked
         selected = self._ranking.selected_by(cut)
         level = self._ranking.link_level(cut, selected)
-        return dataclasses.replace(self, selected=selected, rule=str(cut), _link_level=level)
+        return self._with(selected=selected, rule=str(cut), _link_level=level)
 
     def cut(
         self,
@@ -154,7 +205,7 @@ class Network:
         cut = Cut(fdr=fdr, probability=probability, threshold=threshold, top=top)
         parts = {name: part.cut(**vars(cut)) for name, part in self.parts.items()}
         provenance = {**self.provenance, "cuts": [*self.provenance.get("cuts", []), changed(cut)]}
-        return dataclasses.replace(self._cut_by(cut), parts=parts, provenance=provenance)
+        return self._cut_by(cut)._with(parts=parts, provenance=provenance)
 
     def part(self, name: str) -> "Network":
         """The network of one group or window."""
@@ -210,20 +261,25 @@ class Network:
     def _with_truth(self, truth: Any) -> "Network":
         from tracewire.scoring import true_pairs
 
-        return dataclasses.replace(self, _truth=true_pairs(self, truth))
+        return self._with(_truth=true_pairs(self, truth))
 
     @property
     def _input_files(self) -> list[str]:
         return list(self.provenance.get("input_files", []))
 
+    def _written_edges(self, networks: int = 1) -> int:
+        """The rows that it gets in a table of so many networks."""
+        most, nodes = MOST_WRITTEN_EDGES // networks, len(self.nodes)
+        if nodes * (nodes - 1) <= most:
+            return most
+        return min(max(LEADING_EDGES // networks, count_of(self.selected)), most)
+
     def _write_edges(self, path: Path) -> None:
-        self.edges(MOST_WRITTEN_EDGES).to_csv(path, index=False)
+        write_tables(path, self._edge_tables(self._written_edges()))
 
     def _write_parts(self, path: Path) -> None:
-        limit = MOST_WRITTEN_EDGES // len(self.parts)
-        table = pd.concat({name: part.edges(limit) for name, part in self.parts.items()}, names=["part", None])
-        # A part may be named after a file whose name is not UTF-8.
-        table.droplevel(1).to_csv(path, errors="backslashreplace")
+        tables = {name: part.edges(part._written_edges(len(self.parts))) for name, part in self.parts.items()}
+        write_tables(path, [pd.concat(tables, names=["part", None]).reset_index(0)])
 
     def _write_report(self, path: Path) -> None:
         from tracewire.report.page import write_page
@@ -231,7 +287,8 @@ class Network:
         write_page(self, path)
 
     def _tree(self) -> dict[str, Any]:
-        tree = {field.name.lstrip("_"): getattr(self, field.name) for field in dataclasses.fields(self)}
+        held = vars(self) | {"scores": self._scores, "columns": self._columns}
+        tree = {field.name.lstrip("_"): held[field.name] for field in dataclasses.fields(self)}
         own = {
             name: dataclasses.asdict(column) for name, column in self._declared.items() if column != STANDARD.get(name)
         }
@@ -240,7 +297,7 @@ class Network:
 
     def __str__(self) -> str:
         edges, links = findings_of(self).counts()
-        found = f"{edges} selected of {int(self.allowed.sum()):,} considered"
+        found = f"{edges} selected of {count_of(self.allowed):,} considered"
         if links:
             found += f", and {links}"
         summary = f"{self.provenance['method']} on {counted(len(self.nodes), 'node')}: {found} ({self.rule})"

@@ -6,10 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tracewire.arrays import Bools, Floats, Ints
+from tracewire.arrays import Array, Bool, Bools, Float, Int, Ints
 from tracewire.errors import DataError, DataWarning
 from tracewire.io.networks import read_network
+from tracewire.matrices import count_of, pairs_of
 from tracewire.network import Network
+from tracewire.shortlisted import source_blocks
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,16 +38,34 @@ class Score:
     pairs: int
 
 
-class Labelled(NamedTuple):
-    """One entry for each scored pair."""
+class Tally(NamedTuple):
+    """Going down the ranking, the true and the false pairs that have been passed, from 0 to all.
 
-    truth: Bools
-    scores: Floats
-    selected: Bools
+    There is an entry just above and just below each score of a true edge. Between those, only false pairs are passed.
+    """
+
+    true: Int[Array, "level"]
+    false: Int[Array, "level"]
+    selected_true: int
+    selected: int
+
+    @property
+    def recall(self) -> Float[Array, "level"]:
+        return self.true / self.true[-1]
+
+    @property
+    def false_rate(self) -> Float[Array, "level"]:
+        return self.false / self.false[-1]
+
+    @property
+    def precision(self) -> Float[Array, "level"]:
+        """1 before any pair is passed."""
+        passed = self.true + self.false
+        return np.where(passed > 0, self.true / np.maximum(passed, 1), 1)
 
 
 def require_scorable(edges: Bools) -> None:
-    if edges.sum() in (0, edges.size - len(edges)):
+    if count_of(edges) in (0, edges.size - len(edges)):
         which = "every" if edges.any() else "no"
         advice = "; if it ranks all pairs, keep only its true edges (export --edges selected)" if edges.any() else ""
         raise DataError(f"the truth has {which} edge between these nodes, so there is nothing to tell apart{advice}")
@@ -61,37 +81,47 @@ def _read_truth(network: Network, truth: Any) -> Bools:
 
 def true_pairs(network: Network, truth: Any) -> Ints:
     """The sources, and below them the targets."""
-    return np.array(np.nonzero(_read_truth(network, truth)))
+    return np.array(pairs_of(_read_truth(network, truth)))
 
 
-def labelled(network: Network, truth: Any, listed_sources: bool = False) -> Labelled:
-    edges = _read_truth(network, truth)
-    scored = ~np.eye(len(edges), dtype=bool)
-    if listed_sources:
-        scored &= edges.any(1, keepdims=True)
-    if edges[scored].all():
+def _scored(edges: Bool[Array, "source target"], listed_sources: bool) -> Bool[Array, "source target"]:
+    scored = np.zeros(edges.shape, bool)
+    scored[edges.any(1) if listed_sources else slice(None)] = True
+    np.fill_diagonal(scored, False)
+    if count_of(edges) == count_of(scored):
         raise DataError("the listed sources drive every node, so there is nothing to tell apart")
-    return Labelled(edges[scored], network.scores[scored], network.selected[scored])
+    return scored
 
 
-def measured(pairs: Labelled) -> Score:
-    from sklearn.metrics import average_precision_score, roc_auc_score
+def tallied(network: Network, truth: Any, listed_sources: bool = False) -> Tally:
+    edges = _read_truth(network, truth)
+    scored, pairs = _scored(edges, listed_sources), pairs_of(edges)
+    levels, true_at = np.unique(network._scores[pairs], return_counts=True)
+    # The pairs that score under each level, and those that score at most that.
+    below, selected = np.zeros((len(levels), 2), int), 0
+    for sources in source_blocks(scored):
+        scores = np.sort(network._scores[sources][scored[sources]])
+        below[:, 0] += np.searchsorted(scores, levels, "left")
+        below[:, 1] += np.searchsorted(scores, levels, "right")
+        selected += count_of(network.selected[sources] & scored[sources])
+    passed = count_of(scored) - np.r_[0, below.ravel(), count_of(scored)][::-1]
+    true = np.repeat(np.cumsum(np.r_[0, true_at[::-1]]), 2)
+    return Tally(true, passed - true, count_of(network.selected[pairs]), selected)
 
-    truth, scores, selected = pairs
-    count = int(truth.sum())
-    last = np.partition(scores, -count)[-count]
-    # Edges that tie for the last places share them, so the order of the nodes cannot matter.
-    early = truth[scores > last].sum() + (count - (scores > last).sum()) * truth[scores == last].mean()
+
+def measured(tally: Tally) -> Score:
+    count, passed = int(tally.true[-1]), tally.true + tally.false
     return Score(
-        auroc=float(roc_auc_score(truth, scores)),
-        auprc=float(average_precision_score(truth, scores)),
-        early_precision=float(early / count),
-        chance=count / len(truth),
-        precision=float(truth[selected].mean()) if selected.any() else None,
-        recall=float(selected[truth].mean()),
+        auroc=float(np.trapezoid(tally.true.astype(float), tally.false) / (count * int(tally.false[-1]))),
+        auprc=float(np.diff(tally.true) @ tally.precision[1:] / count),
+        # Edges that tie for the last places share them, so the order of the nodes cannot matter.
+        early_precision=float(np.interp(count, passed, tally.true) / count),
+        chance=count / int(passed[-1]),
+        precision=tally.selected_true / tally.selected if tally.selected else None,
+        recall=tally.selected_true / count,
         true_edges=count,
-        selected_edges=int(selected.sum()),
-        pairs=len(truth),
+        selected_edges=tally.selected,
+        pairs=int(passed[-1]),
     )
 
 
@@ -101,4 +131,4 @@ def score(network: Network, truth: Any, *, listed_sources: bool = False) -> Scor
     Self-loops and repeated rows are ignored. `listed_sources` scores only the nodes that have a true
     target, for a truth that covers known regulators and is silent on the rest.
     """
-    return measured(labelled(network, truth, listed_sources))
+    return measured(tallied(network, truth, listed_sources))

@@ -5,13 +5,21 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tracewire.columns import LINK_PROBABILITY, PROBABILITY
+from tracewire.shortlisted import Shortlisted
 
 if TYPE_CHECKING:
     from tracewire.network import Network
 
 
+def _is_listed_soundly(matrix: Shortlisted, nodes: int) -> bool:
+    are_nodes = ((matrix.pairs >= 0) & (matrix.pairs < nodes)).all()
+    return bool(matrix.pairs.shape == (2, *matrix.values.shape) and are_nodes and matrix.grades.dtype == np.uint8)
+
+
 def _is_matrix(value: Any, nodes: int, kinds: str) -> bool:
-    return isinstance(value, np.ndarray) and value.shape == (nodes, nodes) and value.dtype.kind in kinds
+    if isinstance(value, Shortlisted) and not _is_listed_soundly(value, nodes):
+        return False
+    return isinstance(value, np.ndarray | Shortlisted) and value.shape == (nodes, nodes) and value.dtype.kind in kinds
 
 
 def _is_text_list(value: Any) -> bool:
@@ -33,8 +41,8 @@ def require_sound(network: "Network") -> None:
     count = len(network.nodes)
     sound = {name: _is_text_list(getattr(network, name)) for name in ("nodes", "notes", "warnings")}
     sound |= {name: _is_matrix(getattr(network, name), count, "b") for name in ("selected", "allowed", "required")}
-    sound |= {name: _is_matrix(values, count, "biuf") for name, values in network.columns.items()}
-    sound["scores"] = _is_matrix(network.scores, count, "f")
+    sound |= {name: _is_matrix(values, count, "biuf") for name, values in network._columns.items()}
+    sound["scores"] = _is_matrix(network._scores, count, "f")
     sound["provenance"] = _is_record(network.provenance)
     sound["diagnostics"] = isinstance(network.diagnostics, dict)
     sound["calibrated"] = not network._ranking.calibrated or PROBABILITY.name in network.columns

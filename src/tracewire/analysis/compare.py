@@ -3,9 +3,19 @@
 import numpy as np
 import pandas as pd
 
+from tracewire.arrays import Ints
 from tracewire.columns import SCORE
 from tracewire.errors import DataError
+from tracewire.matrices import merged, pairs_of
 from tracewire.network import Network
+
+
+def _selected_among(network: Network, nodes: Ints) -> Ints:
+    """Places in the flattened matrix of those nodes alone."""
+    position = np.full(len(network.nodes), -1)
+    position[nodes] = np.arange(len(nodes))
+    sources, targets = (position[ends] for ends in pairs_of(network.selected))
+    return (sources * len(nodes) + targets)[(sources >= 0) & (targets >= 0)]
 
 
 def compare(first: Network, second: Network) -> pd.DataFrame:
@@ -20,7 +30,7 @@ def compare(first: Network, second: Network) -> pd.DataFrame:
     if len(shared) < 2:
         raise DataError("the two results have fewer than two node names in common")
     ours, theirs = np.array(shared).T
-    sources, targets = np.nonzero(first.selected[np.ix_(ours, ours)] | second.selected[np.ix_(theirs, theirs)])
+    sources, targets = np.divmod(merged(_selected_among(first, ours), _selected_among(second, theirs)), len(ours))
     sides = {"first": (first, (ours[sources], ours[targets])), "second": (second, (theirs[sources], theirs[targets]))}
     in_first, in_second = (network.selected[pairs] for network, pairs in sides.values())
     names = np.array(first.nodes, dtype=object)[ours]
@@ -29,9 +39,9 @@ def compare(first: Network, second: Network) -> pd.DataFrame:
     declared = sorted([*first._declarations, *second._declarations], key=lambda column: column.place)
     for name in [SCORE.name, *(column.name for column in declared if column.compared)]:
         for side, (network, pairs) in sides.items():
-            if (matrix := {SCORE.name: network.scores, **network.columns}.get(name)) is not None:
+            if (matrix := {SCORE.name: network._scores, **network._columns}.get(name)) is not None:
                 table[f"{name}_{side}"] = matrix[pairs]
-    effects = [network.columns[network._effect][pairs] for network, pairs in sides.values() if network._effect]
+    effects = [network._columns[network._effect][pairs] for network, pairs in sides.values() if network._effect]
     if len(effects) == 2:
         table.loc[in_first & in_second & (effects[0] * effects[1] < 0), "change"] = "sign flipped"
     order = np.lexsort((-np.maximum(table.score_first, table.score_second), table.change == "both"))

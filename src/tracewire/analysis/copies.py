@@ -3,17 +3,20 @@
 So neither the order nor the units of the user's columns can reach a method's random numbers.
 """
 
-from typing import NamedTuple
+import dataclasses
+import functools
 
 import numpy as np
 
 from tracewire.analysis.scaler import Values
 from tracewire.arrays import Array, Bool, Float, Int
+from tracewire.shortlisted import source_blocks
 
 COPY_TOLERANCE = 1e-6
 
 
-class Places(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class Places:
     """
     Attributes:
         groups: The nodes in each place. The first stands for the others.
@@ -25,20 +28,29 @@ class Places(NamedTuple):
     place: Int[Array, "node"]
     sign: Float[Array, "node"]
 
-    @property
-    def firsts(self) -> list[int]:
-        return [group[0] for group in self.groups]
+    @functools.cached_property
+    def firsts(self) -> Int[Array, "place"]:
+        return np.array([group[0] for group in self.groups], int)
+
+    @functools.cached_property
+    def copies(self) -> list[list[int]]:
+        """The groups of more than one node."""
+        return [group for group in self.groups if len(group) > 1]
 
     def merged_nodes(self, mask: Bool[Array, "row node"]) -> Bool[Array, "row place"]:
         """True for a place where it is for any of its nodes."""
-        merged = mask[:, self.firsts]
-        for place, group in enumerate(self.groups):
-            if len(group) > 1:
-                merged[:, place] = mask[:, group].any(1)
+        merged = mask.take(self.firsts, axis=1)
+        for group in self.copies:
+            merged[:, self.place[group[0]]] = mask[:, group].any(1)
         return merged
 
     def merged_pairs(self, mask: Bool[Array, "node node"]) -> Bool[Array, "place place"]:
-        return np.ascontiguousarray(self.merged_nodes(self.merged_nodes(mask).T).T)
+        """`mask` is false for every node that has no place."""
+        merged = np.zeros((len(self.groups), len(self.groups)), bool)
+        for sources in source_blocks(mask):
+            for place, row in zip(self.place[sources].tolist(), self.merged_nodes(mask[sources]), strict=True):
+                merged[place] |= row
+        return merged
 
 
 def places_of(standardised: Values, usable: Bool[Array, "node"]) -> Places:

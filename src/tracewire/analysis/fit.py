@@ -1,26 +1,24 @@
 """One fit of a study by any method, as a `Network`."""
 
 import dataclasses
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
-from tracewire.analysis.prediction import FEWEST_ROWS, prediction_gain
+from tracewire.analysis.prediction import FEWEST_ROWS, Parents, prediction_gain
 from tracewire.analysis.preparation import Prepared, prepare
+from tracewire.analysis.restoring import pop_matrices, restored_arrays
 from tracewire.analysis.study import Study
 from tracewire.analysis.trained import as_in_training, kept
-from tracewire.arrays import Array, Bool, Float, Floats
-from tracewire.columns import P_VALUE, PROBABILITY, Q_VALUE, Column
+from tracewire.arrays import Floats, Ints
+from tracewire.columns import P_VALUE, PROBABILITY, Q_VALUE
 from tracewire.cuts import Cut, make_required_certain
 from tracewire.errors import listed
 from tracewire.execution.run import Run
+from tracewire.matrices import pairs_of, possible_values, strongest_of_each_node
 from tracewire.methods.base import BY_TRAJECTORY, Estimate, Method, Problem
 from tracewire.network import Network
-from tracewire.numerics.ranking import q_values
-from tracewire.numerics.rows import Rows
 from tracewire.options import changed
-
-Matrix = Float[Array, "source target"]
 
 
 class Plan(NamedTuple):
@@ -39,40 +37,12 @@ class Refit(NamedTuple):
     device: str
 
 
-def _flipped(prepared: Prepared) -> Bool[Array, "source target"]:
-    """The pairs in which just one node is the negative of the copy that was fitted."""
-    return prepared.allowed & (prepared.sign[:, None] != prepared.sign)
-
-
-def _pop_columns(estimate: Estimate, prepared: Prepared) -> dict[Column, Matrix]:
-    """In the user's nodes. Each leaves `estimate` as it is restored, so that a large one is never held twice."""
-    given = estimate.columns
-    columns = {column: prepared.restored(np.asarray(given.pop(column)), column.fill) for column in list(given)}
-    if (prepared.sign < 0).any():
-        flipped = _flipped(prepared)
-        negated = {column.name: -matrix[flipped] for column, matrix in columns.items() if column.signed}
-        for column, matrix in columns.items():
-            if column.signed:
-                matrix[flipped] = negated[column.other_bound or column.name]
-    if P_VALUE in columns and Q_VALUE not in columns:
-        columns[Q_VALUE] = q_values(columns[P_VALUE], prepared.allowed)
-    return columns
-
-
-def _arrays(estimate: Estimate, prepared: Prepared) -> dict[str, Floats]:
-    arrays = {name: prepared.restored(array) for name, array in estimate.arrays.items()}
-    for name, part in estimate.signed.items():
-        arrays[name][part][..., _flipped(prepared)] *= -1
-    return arrays
-
-
 def _network(estimate: Estimate, study: Study, plan: Plan, prepared: Prepared, seed: int) -> Network:
-    given = np.asarray(estimate.scores)
-    if not np.isfinite(given).all():
+    if not np.isfinite(possible_values(estimate.scores)).all():
         raise FloatingPointError(f"{plan.method.name} gave scores that are not finite")
-    scores = prepared.restored(given)
-    scores[prepared.required] = scores.max()
-    restored = _pop_columns(estimate, prepared)
+    scores, restored = pop_matrices(estimate, prepared)
+    if prepared.required.any():
+        scores[pairs_of(prepared.required)] = strongest_of_each_node(scores, prepared.allowed).max()
     columns = {column.name: matrix for column, matrix in restored.items()}
     if plan.method.calibrated:
         make_required_certain(columns, prepared.required)
@@ -84,13 +54,13 @@ def _network(estimate: Estimate, study: Study, plan: Plan, prepared: Prepared, s
     }
     return Network(
         nodes=list(study.nodes[: study.shown]),
-        scores=scores,
+        scores=cast(Floats, scores),
         selected=prepared.required,
         rule="",
         allowed=prepared.allowed,
         required=prepared.required,
-        columns=columns,
-        arrays=_arrays(estimate, prepared),
+        columns=cast(dict[str, Floats], columns),
+        arrays=restored_arrays(estimate, prepared),
         diagnostics=estimate.diagnostics | {"samples": prepared.samples},
         status=estimate.status,
         provenance={
@@ -116,37 +86,39 @@ def _with_every_trajectory(network: Network, study: Study, problem: Problem) -> 
     labels, fitted = list(dict.fromkeys(each.label for each in study.recordings)), problem.recordings()
     if BY_TRAJECTORY not in network.arrays or len(labels) == len(fitted):
         return network
-    graphs = np.zeros((len(labels), *network.scores.shape))
+    graphs = np.zeros((len(labels), *network.allowed.shape))
     graphs[[label in fitted for label in labels]] = network.arrays[BY_TRAJECTORY]
     left_out = listed(label for label in labels if label not in fitted)
     doubt = f"these trajectories have no two steps in a row, so their graphs are empty: {left_out}"
-    return dataclasses.replace(
-        network, arrays={**network.arrays, BY_TRAJECTORY: graphs}, warnings=[*network.warnings, doubt]
-    )
+    return network._with(arrays={**network.arrays, BY_TRAJECTORY: graphs}, warnings=[*network.warnings, doubt])
 
 
-def _within_a_step(network: Network, method: Method) -> Bool[Array, "source target"]:
-    for column in network._declarations:
-        if column.unit == "steps":
-            return network.columns[column.name] == 0
-    return np.full(network.scores.shape, method.models == "same-step")
+def _parents(network: Network, method: Method, problem: Problem, prepared: Prepared, fitted: Ints) -> Parents:
+    """The selected edges between the places of the problem. Of copies, the last speaks for all."""
+    node_in_place = np.zeros(problem.nodes, int)
+    node_in_place[prepared.place[fitted]] = fitted
+    pairs = np.array(pairs_of(network.selected))
+    places = prepared.place[pairs]
+    is_kept = (node_in_place[places] == pairs).all(0) & problem.reported[places[0], places[1]]
+    sources, targets = pairs[:, is_kept]
+    if network._delay:
+        is_same_step = network._columns[network._delay][sources, targets] == 0
+    else:
+        is_same_step = np.full(len(sources), method.models == "same-step")
+    return Parents(places[0, is_kept], places[1, is_kept], network._scores[sources, targets], is_same_step)
 
 
 def _with_prediction_check(network: Network, method: Method, problem: Problem, prepared: Prepared) -> Network:
     fitted = np.flatnonzero(prepared.allowed.any(0) | prepared.allowed.any(1))
-    node_in_place = np.zeros(problem.nodes, int)
-    node_in_place[prepared.place[fitted]] = fitted
-    pairs = np.ix_(node_in_place, node_in_place)
-    edges = network.selected[pairs] & problem.reported
-    same_step = edges & _within_a_step(network, method)[pairs]
-    rows = Rows.of(problem.trajectories, problem.predicted)
     gain = np.full(len(network.nodes), np.nan)
-    gain[fitted] = prediction_gain(rows, network.scores[pairs], edges & ~same_step, same_step)[prepared.place[fitted]]
+    gain[fitted] = prediction_gain(problem, _parents(network, method, problem, prepared, fitted))[
+        prepared.place[fitted]
+    ]
     warnings = list(network.warnings)
     if np.isnan(gain).all():
         warnings.append(f"under {FEWEST_ROWS} transitions are too few to check the edges on held-out steps")
     diagnostics = {**network.diagnostics, "prediction_gain": gain, "checked_rule": network.rule}
-    return dataclasses.replace(network, diagnostics=diagnostics, warnings=warnings)
+    return network._with(diagnostics=diagnostics, warnings=warnings)
 
 
 def _nothing(method: Method, places: int) -> Estimate:

@@ -12,6 +12,7 @@ from tracewire.errors import DataError, listed
 from tracewire.io.knowledge.beside import items_of
 from tracewire.io.knowledge.names import chosen
 from tracewire.io.networks import read_names, read_network
+from tracewire.matrices import pairs_of
 
 Nodes = Bool[Array, "node"]
 Pairs = Bool[Array, "source target"]
@@ -91,10 +92,13 @@ def knowledge_of(nodes: Sequence[str], shown: int, outside: Outside, given: Give
     _require_one_role(nodes, outside, sources, targets)
     may_drive = ~outside.confounds if given.sources is None else sources | outside.inputs
     may_be_driven = ~(outside.inputs | outside.confounds) if given.targets is None else targets
-    allowed = may_drive[:, None] & may_be_driven & ~forbidden
+    allowed = np.zeros((len(nodes), len(nodes)), bool)
+    allowed[may_drive] = may_be_driven
+    if given.forbidden is not None:
+        allowed &= ~forbidden
     np.fill_diagonal(allowed, False)
-    if (required & ~allowed).any():
-        pairs = [f"{nodes[source]} → {nodes[target]}" for source, target in np.argwhere(required & ~allowed)]
+    if ruled_out := [pair for pair in zip(*pairs_of(required), strict=True) if not allowed[pair]]:
+        pairs = [f"{nodes[source]} → {nodes[target]}" for source, target in ruled_out]
         raise DataError(f"edges are both required and ruled out: {listed(pairs)}")
     if not allowed.any():
         raise DataError("the sources, targets, inputs, confounds and forbidden edges leave no edge to consider")

@@ -1,6 +1,5 @@
 """A network for each group and each sliding window."""
 
-import dataclasses
 import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -118,5 +117,5 @@ def fit_parts(refit: Refit, parts: Groups, run: Run) -> tuple[dict[str, Network]
     most_values = min(WHOLE_VALUES, PARTS_VALUES // len(networks))
     for name, network in networks.items():
         kept = excerpt(refit.study.select(parts[name], steady=None), network, most_values)
-        networks[name] = dataclasses.replace(network, _excerpt=kept)
+        networks[name] = network._with(_excerpt=kept)
     return networks, refused

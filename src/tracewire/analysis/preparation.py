@@ -1,4 +1,4 @@
-"""From a study to the problem that a method may assume, and from its matrices back to the user's nodes.
+"""From a study to the problem that a method may assume.
 
 The stages: cut at holes, standardise, screen the nodes, give each a place, and fill the problem's masks.
 """
@@ -16,6 +16,7 @@ from tracewire.analysis.stretches import stretches_of
 from tracewire.analysis.study import Recording, Study
 from tracewire.arrays import Array, Bool, Float, Int
 from tracewire.errors import DataError, listed
+from tracewire.matrices import count_of, pairs_of
 from tracewire.methods.base import Method, Problem, Resting
 
 
@@ -28,6 +29,7 @@ class Prepared:
         scaler: Between the data's units and the problem's, for every node of the study.
         groups: The nodes in each place of the problem. The first stands for the others.
         place: Each node's place in the problem. Copies share one.
+        has_place: False for a node that was set aside.
         sign: −1 for a node that is the negative of the one in its place.
         samples: The transitions that each node has.
         time_step: The spacing of the times, if they have one.
@@ -37,6 +39,7 @@ class Prepared:
     scaler: Scaler
     groups: list[list[int]]
     place: Int[Array, "node"]
+    has_place: Bool[Array, "node"]
     sign: Float[Array, "node"]
     allowed: Bool[Array, "source target"]
     required: Bool[Array, "source target"]
@@ -44,11 +47,6 @@ class Prepared:
     time_step: float | None
     notes: list[str]
     warnings: list[str]
-
-    def restored(self, matrices: Float[Array, "... place place"], fill: float = 0) -> Float[Array, "... source target"]:
-        full = matrices[..., self.place[:, None], self.place]
-        full[..., ~self.allowed] = fill
-        return full
 
 
 def _standardised(study: Study, stretches: Sequence[Recording]) -> tuple[Scaler, Values, Screen]:
@@ -65,10 +63,15 @@ def _standardised(study: Study, stretches: Sequence[Recording]) -> tuple[Scaler,
 
 
 def _allowed(study: Study, screen: Screen, places: Places) -> Bool[Array, "source target"]:
-    are_distinct = places.place != places.place[:, None]
-    allowed = study.knowledge.allowed & screen.usable[:, None] & screen.drivable & are_distinct
-    if (lost := study.knowledge.required & ~allowed).any():
-        names = [study.nodes[node] for node in np.argwhere(lost)[0]]
+    allowed = study.knowledge.allowed
+    if places.copies or not screen.drivable.all():
+        allowed = allowed & screen.drivable
+        allowed[~screen.usable] = False
+        for group in places.copies:
+            allowed[np.ix_(group, group)] = False
+    required = pairs_of(study.knowledge.required)
+    if (lost := ~allowed[required]).any():
+        names = [study.nodes[ends[lost.argmax()]] for ends in required]
         raise DataError(
             f"the required edge between {listed(names)} joins a node that is constant, empty, a copy or never predicted"
         )
@@ -82,6 +85,17 @@ def _resting(steady: Resting | None, scaler: Scaler, places: Places) -> Resting 
     return Resting(values[:, places.firsts], places.merged_nodes(steady.perturbed))
 
 
+def _controls(may_control: Bool[Array, "place"], reported: Bool[Array, "place place"]) -> Bool[Array, "place place"]:
+    """Most often they are the reported pairs, and then one matrix serves as both."""
+    is_target = np.asarray(reported.any(0))
+    if count_of(reported) == count_of(may_control) * count_of(is_target) - count_of(may_control & is_target):
+        return reported
+    controls = np.zeros(reported.shape, bool)
+    controls[may_control] = is_target
+    np.fill_diagonal(controls, False)
+    return controls
+
+
 def _problem(
     study: Study,
     stretches: Sequence[Recording],
@@ -91,15 +105,13 @@ def _problem(
     allowed: Bool[Array, "source target"],
 ) -> Problem:
     reported = places.merged_pairs(allowed)
-    controls = places.merged_nodes(study.knowledge.controls[None]).T & reported.any(0)
-    np.fill_diagonal(controls, False)
     bounds = np.cumsum([len(stretch.times) for stretch in stretches], dtype=int)
     return Problem(
-        trajectories=np.split(standardised[:, places.firsts], bounds)[:-1],
+        trajectories=np.split(standardised.take(places.firsts, axis=1), bounds)[:-1],
         times=[stretch.times for stretch in stretches],
         labels=[stretch.label for stretch in stretches],
         reported=reported,
-        controls=controls,
+        controls=_controls(places.merged_nodes(study.knowledge.controls[None])[0], reported),
         predicted=[places.merged_nodes(stretch.predicted) for stretch in stretches],
         required=places.merged_pairs(study.knowledge.required),
         steady=_resting(study.steady, scaler, places),
@@ -119,9 +131,10 @@ def prepare(study: Study, method: Method) -> Prepared:
         scaler=scaler,
         groups=places.groups,
         place=places.place[shown],
+        has_place=screen.usable[shown],
         sign=places.sign[shown],
-        allowed=allowed[shown, shown],
-        required=study.knowledge.required[shown, shown],
+        allowed=np.ascontiguousarray(allowed[shown, shown]),
+        required=np.ascontiguousarray(study.knowledge.required[shown, shown]),
         samples=np.where(is_outside, screen.observed, screen.predicted)[shown],
         time_step=time_step,
         notes=[screening.samples_note(study, screen)],

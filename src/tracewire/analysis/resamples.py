@@ -7,10 +7,12 @@ import numpy as np
 
 from tracewire.analysis.fit import Refit, fit
 from tracewire.analysis.study import Span, Study
-from tracewire.arrays import Array, Float, Int
+from tracewire.arrays import Array, Int
 from tracewire.errors import DataError
 from tracewire.execution.run import Run
+from tracewire.matrices import Matrix
 from tracewire.methods.base import Resting
+from tracewire.shortlisted import Shortlisted
 
 FEWEST_UNITS = 10
 # The share of distinct units in a bootstrap sample. Repeating the rest, as it does, would fake evidence.
@@ -65,8 +67,13 @@ def _selected_again(refit: Refit, draw: int) -> Int[Array, "pair"]:
     return np.flatnonzero(network.selected)
 
 
-def frequencies(refit: Refit, draws: int, run: Run) -> Float[Array, "source target"]:
-    counts = np.zeros((refit.study.shown, refit.study.shown), np.int32)
-    for _, selected in run.map("resamples", _selected_again, refit, range(draws)):
-        counts.flat[selected] += 1
-    return counts / draws
+def frequencies(refit: Refit, draws: int, run: Run, scores: Matrix) -> Matrix:
+    """They are held as the `scores` are."""
+    selected = [places for _, places in run.map("resamples", _selected_again, refit, range(draws))]
+    places, counts = np.unique(np.concatenate(selected), return_counts=True)
+    if isinstance(scores, Shortlisted):
+        pairs = np.array(np.unravel_index(places, scores.shape), np.int32)
+        return Shortlisted(pairs, counts / draws, scores.grades, np.zeros((1, 1)))
+    shares = np.zeros(scores.shape)
+    shares.put(places, counts / draws)
+    return shares

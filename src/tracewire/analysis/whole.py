@@ -1,6 +1,5 @@
 """A whole analysis: the fit of all the data, then the resamples and the parts."""
 
-import dataclasses
 from typing import Any
 
 from tracewire.analysis.excerpts import WHOLE_VALUES, excerpt
@@ -28,15 +27,15 @@ def analyse(study: Study, plan: Plan, stability: int, parts: Groups, run: Run) -
     notes, warnings = [*study.notes, *network.notes], [*study.warnings, *network.warnings]
     if study.trained:
         # So that this result can take the place of the one that was trained.
-        network = dataclasses.replace(network, _trained=study.trained)
+        network = network._with(_trained=study.trained)
     refit = Refit(study, plan, run.seed, run.device)
     if stability:
-        columns = {**network.columns, FREQUENCY.name: frequencies(refit, stability, run)}
-        network = dataclasses.replace(network, columns=columns)
+        columns = {**network._columns, FREQUENCY.name: frequencies(refit, stability, run, network._scores)}
+        network = network._with(columns=columns)
     if parts:
         networks, refused = fit_parts(refit, parts, run)
-        network = dataclasses.replace(network, parts=networks)
+        network = network._with(parts=networks)
         warnings += refused
         if study.steady:
             notes.append("the resting states belong to no group or window, so the parts are fitted without them")
-    return dataclasses.replace(network, notes=notes, warnings=warnings, _excerpt=excerpt(study, network, WHOLE_VALUES))
+    return network._with(notes=notes, warnings=warnings, _excerpt=excerpt(study, network, WHOLE_VALUES))

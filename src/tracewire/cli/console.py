@@ -29,7 +29,7 @@ def print_network(network: "Network") -> None:
     from tracewire.findings import findings_of, leading_rows, with_zero_bounds
 
     print(network)
-    rows = with_zero_bounds(network, leading_rows(network, SHOWN_EDGES, SHOWN_EDGES).head(SHOWN_EDGES))
+    rows = with_zero_bounds(network, leading_rows(network, SHOWN_EDGES, with_others=True))
     if not rows.found.any():
         print("No edge passes the cut, which is a normal result. The best of the rest are only hints.")
     rows["selected"] = rows.selected.astype(str).mask(rows.found & ~rows.directed, "direction unknown")

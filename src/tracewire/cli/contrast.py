@@ -87,7 +87,7 @@ def print_contrast(result: "Contrast") -> None:
     from tracewire.findings import leading_rows
 
     print(result)
-    rows = leading_rows(result, SHOWN_EDGES, 2 * SHOWN_EDGES)
+    rows = leading_rows(result, 3 * SHOWN_EDGES, with_others=True)
     # Below the cut too, the two directions of a same-step link are one and the same test.
     ends = rows.source.combine(rows.target, lambda source, target: frozenset((source, target)))
     rows = rows[rows.directed | ~ends.where(~rows.directed).duplicated()].head(SHOWN_EDGES).copy()

@@ -1,4 +1,3 @@
-import dataclasses
 import functools
 import inspect
 import itertools
@@ -95,7 +94,7 @@ def infer(
             running: dict[str, Any] = {"executor": executor, "device": device, "progress": report, "resume": resume}
             network = api.infer(series, chosen, seed, checkpoint=out / "checkpoint", **running, **options)
         provenance = {**network.provenance, "command": shlex.join(["tracewire", *sys.argv[1:]])}
-        network = dataclasses.replace(network, provenance=provenance, warnings=[*network.warnings, *doubts])
+        network = network._with(provenance=provenance, warnings=[*network.warnings, *doubts])
         save_or_set_aside(network, out, known)
         discard(out / "checkpoint")
     _say_what_was_done(network, series, out)
@@ -150,13 +149,13 @@ def save_or_set_aside(network: "Network", out: Path, known: Bools | None) -> Non
 
 
 def _say_what_was_done(network: "Network", series: Series | None, out: Path) -> None:
-    from tracewire.network import MOST_WRITTEN_EDGES
+    from tracewire.matrices import count_of
 
     for note in network.notes:
         if series is None or note not in series.notes:
             say(f"  {note}")
-    if network.allowed.sum() > MOST_WRITTEN_EDGES:
-        say(f"edges.csv keeps the strongest {MOST_WRITTEN_EDGES:,} pairs; the saved result keeps them all")
+    if count_of(network.allowed) > (written := network._written_edges()):
+        say(f"edges.csv keeps the strongest {written:,} pairs; the saved result keeps them all")
     say(f"wrote {out / 'edges.csv'} and {out / 'report.html'}")
 
 

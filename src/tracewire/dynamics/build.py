@@ -4,8 +4,6 @@ import functools
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-import numpy as np
-
 from tracewire.analysis.study import Study
 from tracewire.dynamics.fitted import fit_model
 from tracewire.dynamics.graphs import edges_of_result, found_by
@@ -33,7 +31,7 @@ def kept_model(network: Network, series: Series | None, as_read: Study, study: S
         fitted = fit_model(series, as_read, study, edges, Fitting(), reading)
     except Exception as error:
         return {"failure": str(error) or type(error).__name__}
-    return {"edges": np.flatnonzero(found_by(network)), "fitted": to_tree(fitted)}
+    return {"edges": found_by(network), "fitted": to_tree(fitted)}
 
 
 class DeferredModel(Mapping[str, Any]):

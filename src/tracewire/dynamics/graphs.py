@@ -5,12 +5,14 @@ from typing import Any
 import numpy as np
 
 from tracewire.analysis.study import Study
-from tracewire.arrays import Array, Bool
+from tracewire.arrays import Array, Int, Ints
 from tracewire.columns import DIRECTION_KNOWN, LAG, P_VALUE, PROBABILITY, SHARED_CAUSE
 from tracewire.dynamics.fitting.links import Edge, hurdle_of_cut
+from tracewire.dynamics.fitting.steps import require_room
 from tracewire.errors import DataError, listed
 from tracewire.findings import findings_of
 from tracewire.io.networks import read_network
+from tracewire.matrices import count_of, merged
 from tracewire.methods import METHODS
 from tracewire.network import Network
 
@@ -20,58 +22,61 @@ SHARED_FROM = 0.5
 NEAR_MISS = 0.05
 
 
-def found_by(network: Network) -> Bool[Array, "source target"]:
+def found_by(network: Network) -> Int[Array, "place"]:
     """The selected edges, and the likelier direction of each link that is clear though neither direction is."""
-    return network.selected | findings_of(network).links
+    return merged(np.flatnonzero(network.selected), findings_of(network).links)
 
 
-def _near_misses(network: Network, study: Study) -> list[Edge]:
+def _column(network: Network, name: str, pairs: tuple[Ints, Ints], otherwise: Any) -> list[Any]:
+    return network._columns[name][pairs].tolist() if name in network.columns else [otherwise] * len(pairs[0])
+
+
+def _near_misses(network: Network, found: Int[Array, "place"], study: Study) -> list[Edge]:
     """The best of the edges that were left out and may well be real; at most as many as there are nodes."""
     if PROBABILITY.name in network.columns:
-        is_near = network.columns[PROBABILITY.name] >= NEAR_MISS
+        is_near = network._columns[PROBABILITY.name] >= NEAR_MISS
     elif P_VALUE.name in network.columns:
-        is_near = network.columns[P_VALUE.name] <= NEAR_MISS
+        is_near = network._columns[P_VALUE.name] <= NEAR_MISS
     else:
         return []
+    is_near &= network.allowed
+    is_near.put(found, False)
     place = {name: index for index, name in enumerate(study.nodes)}
+    pairs = network._ranking.best(is_near, len(place))
     edges = []
-    for pair in zip(*network._ranking.best(is_near & network.allowed & ~found_by(network), len(place)), strict=True):
+    for *pair, lag in zip(*pairs, _column(network, LAG.name, pairs, 1), strict=True):
         source, target = (place.get(network.nodes[node]) for node in pair)
         if source is not None and target is not None:
-            lag = int(network.columns[LAG.name][pair]) if LAG.name in network.columns else 1
-            edges.append(Edge(source, target, max(lag, 1), is_found=False))
+            edges.append(Edge(source, target, max(int(lag), 1), is_found=False))
     return edges
 
 
 def edges_of_result(network: Network, study: Study) -> list[Edge]:
     """What the cut found, best first, and then the near misses; between the study's nodes of the same names."""
     place = {name: index for index, name in enumerate(study.nodes)}
-    sources, targets = network._ranking.best(found_by(network), None)
-    if lacking := {network.nodes[node] for node in (*sources, *targets)} - place.keys():
+    found = found_by(network)
+    require_room(np.bincount(found % len(network.nodes)) + 1)
+    pairs = sources, targets = network._ranking.in_order(found)
+    if lacking := {network.nodes[node] for node in merged(sources, targets)} - place.keys():
         raise DataError(
             f"{study.source} lacks nodes of the network: {listed(sorted(lacking))}; it has {listed(study.nodes)}"
         )
     method = METHODS.get(network.provenance["method"])
-    usual_lag = 0 if method and method.models == "same-step" else None
-    hurdle = hurdle_of_cut(len(sources), int(network.allowed.sum()))
-
-    def column(name: str, pair: tuple[int, int], otherwise: Any) -> Any:
-        return network.columns[name][pair] if name in network.columns else otherwise
-
-    edges = []
-    for pair in zip(sources.tolist(), targets.tolist(), strict=True):
-        lag = column(LAG.name, pair, usual_lag)
-        edges.append(
-            Edge(
-                source=place[network.nodes[pair[0]]],
-                target=place[network.nodes[pair[1]]],
-                lag=None if lag is None else int(lag),
-                hurdle=0 if network.required[pair] else hurdle,
-                direction_known=bool(column(DIRECTION_KNOWN.name, pair, True)),
-                has_shared_cause=bool(column(SHARED_CAUSE.name, pair, 0) > SHARED_FROM),
-            )
+    lags = _column(network, LAG.name, pairs, 0 if method and method.models == "same-step" else None)
+    known, shared = _column(network, DIRECTION_KNOWN.name, pairs, True), _column(network, SHARED_CAUSE.name, pairs, 0)
+    hurdle = hurdle_of_cut(len(sources), count_of(network.allowed))
+    edges = [
+        Edge(
+            source=place[network.nodes[source]],
+            target=place[network.nodes[target]],
+            lag=None if lags[row] is None else int(lags[row]),
+            hurdle=0 if network.required[source, target] else hurdle,
+            direction_known=bool(known[row]),
+            has_shared_cause=shared[row] > SHARED_FROM,
         )
-    return [*edges, *_near_misses(network, study)]
+        for row, (source, target) in enumerate(zip(sources.tolist(), targets.tolist(), strict=True))
+    ]
+    return [*edges, *_near_misses(network, found, study)]
 
 
 def edges_of_known(given: Any, study: Study) -> tuple[list[Edge], list[str]]:

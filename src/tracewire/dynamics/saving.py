@@ -76,7 +76,7 @@ def model_of(network: Network) -> Model:
         )
     if "failure" in kept:
         raise DataError(f"this result has no model: {kept['failure']}")
-    if not np.array_equal(kept["edges"], np.flatnonzero(found_by(network))):
+    if not np.array_equal(kept["edges"], found_by(network)):
         raise DataError(f"the model was fitted before the cut changed the edges. To refit it, {refit}")
     try:
         return Model(from_tree(kept["fitted"]))

@@ -10,11 +10,14 @@ import pandas as pd
 
 from tracewire.arrays import Bools
 from tracewire.columns import DIRECTION_KNOWN
+from tracewire.delimited import write_tables
 from tracewire.errors import DataError, listed
 from tracewire.files import PathLike, replacing
 from tracewire.io.tables.text import ending
+from tracewire.matrices import strongest_of_each_node
 from tracewire.network import Network
 from tracewire.series import Series
+from tracewire.shortlisted import row_blocks
 
 SHEET_ROWS = 1_048_575
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f]")
@@ -33,11 +36,10 @@ def _ranked(
     header: list[str] | None, *, unit_scale: bool = False, commas_in_csv: bool = False
 ) -> Callable[[Network, Path, bool], None]:
     def write(network: Network, path: Path, selected_only: bool) -> None:
-        table = network.edges(selected_only=selected_only)[["source", "target", "score"]]
-        if unit_scale and network.scores.any():
-            table = table.assign(score=table.score / network.scores.max())
-        separator = "," if commas_in_csv and ending(path) == ".csv" else "\t"
-        table.to_csv(path, sep=separator, index=False, header=header or False)
+        tables = (table[["source", "target", "score"]] for table in network._edge_tables(selected_only=selected_only))
+        if unit_scale and (largest := strongest_of_each_node(network._scores, network.allowed).max()):
+            tables = (table.assign(score=table.score / largest) for table in tables)
+        write_tables(path, tables, "," if commas_in_csv and ending(path) == ".csv" else "\t", header or [])
 
     return write
 
@@ -57,11 +59,14 @@ def _sif(network: Network, path: Path, selected_only: bool) -> None:
 
 
 def _matrix(network: Network, path: Path, selected_only: bool) -> None:
-    scores = network.scores * network.selected if selected_only else network.scores
     separator = "\t" if ending(path) == ".tsv" else ","
-    pd.DataFrame(scores, list(network.nodes), list(network.nodes)).to_csv(
-        path, sep=separator, index_label="source\\target"
-    )
+    with path.open("w", encoding="utf-8", newline="") as file:
+        for rows in row_blocks(len(network.nodes)):
+            scores = network._scores[np.arange(rows.start, rows.stop)]
+            if selected_only:
+                scores = scores * network.selected[rows]
+            table = pd.DataFrame(scores, list(network.nodes[rows]), list(network.nodes))
+            table.to_csv(file, sep=separator, index_label="source\\target", header=not rows.start)
 
 
 def _workbook(network: Network, path: Path, selected_only: bool) -> None:
@@ -89,7 +94,7 @@ def _workbook(network: Network, path: Path, selected_only: bool) -> None:
 
 def _edges(network: Network, path: Path, selected_only: bool) -> None:
     separator = "\t" if ending(path) == ".tsv" else ","
-    network.edges(selected_only=selected_only).to_csv(path, sep=separator, index=False)
+    write_tables(path, network._edge_tables(selected_only=selected_only), separator)
 
 
 class Format(NamedTuple):

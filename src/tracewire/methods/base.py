@@ -122,7 +122,7 @@ class Estimate:
 
     Attributes:
         scores: Finite and not negative; larger is stronger. For a large network, they and all columns may be
-            `Shortlisted`.
+            `Shortlisted`; a signed column is then 0 for every unlisted pair.
         columns: Values for each pair. A p-value or a probability among them sets the cut.
         arrays: Other arrays whose last two axes are [source, target]. That named `BY_TRAJECTORY` has a matrix
             for each of the problem's recordings.
@@ -165,6 +165,8 @@ class Method(Options, abc.ABC):
     uses_device: ClassVar[bool] = False
     holds_interpreter: ClassVar[bool] = False
     """Its pieces are mostly Python, so the command runs them in processes."""
+    shortlists: ClassVar[bool] = False
+    """It gives the matrices of a large network as `Shortlisted`, so many parts of one fit in memory."""
     presets: ClassVar[dict[str, dict[str, Any]]] = {}
 
     @abc.abstractmethod

@@ -13,7 +13,7 @@ from tracewire.network import Network
 from tracewire.numerics.rows import standardise
 from tracewire.report.names import LABEL_LENGTH, labels
 from tracewire.report.view import COLOURS
-from tracewire.scoring import labelled, measured
+from tracewire.scoring import measured, tallied
 
 SHOWN_GAINS = 40
 # So that a lone bar does not fill the page.
@@ -111,11 +111,8 @@ def histories(network: Network) -> list[Chart]:
 def truth_curves(network: Network) -> list[Chart]:
     if (truth := network._true_edges) is None:
         return []
-    from sklearn.metrics import precision_recall_curve, roc_curve
-
-    pairs = labelled(network, truth)
-    score = measured(pairs)
-    precision, recall, _ = precision_recall_curve(pairs.truth, pairs.scores, drop_intermediate=True)
+    tally = tallied(network, truth)
+    score = measured(tally)
 
     def curve(x: Floats, y: Floats, titles: tuple[str, str], guess: list[float], caption: str) -> Chart:
         kept = np.unique(np.linspace(0, len(x) - 1, CURVE_POINTS).astype(int))
@@ -126,10 +123,8 @@ def truth_curves(network: Network) -> list[Chart]:
         axes = {"xaxis": axis(titles[0], range=[-0.02, 1.02]), "yaxis": axis(titles[1], range=[-0.02, 1.02])}
         return Chart(data, axes | {"height": 340}, f"{caption} The dotted line is a guess.")
 
-    false_rate, true_rate, _ = roc_curve(pairs.truth, pairs.scores)
+    rates = ("false positive rate", "true positive rate")
     return [
-        curve(
-            false_rate, true_rate, ("false positive rate", "true positive rate"), [0, 1], f"AUROC {score.auroc:.1%}."
-        ),
-        curve(recall, precision, ("recall", "precision"), [score.chance] * 2, f"AUPRC {score.auprc:.1%}."),
+        curve(tally.false_rate, tally.recall, rates, [0, 1], f"AUROC {score.auroc:.1%}."),
+        curve(tally.recall, tally.precision, ("recall", "precision"), [score.chance] * 2, f"AUPRC {score.auprc:.1%}."),
     ]

@@ -8,12 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from tracewire.arrays import Array, Bool, Bools, Float, Floats, Ints
-from tracewire.columns import LINK_PROBABILITY, PROBABILITY, Q_VALUE, SCORE
+from tracewire.arrays import Bools, Floats, Ints
+from tracewire.columns import DIRECTION_KNOWN, LINK_PROBABILITY, PROBABILITY, Q_VALUE, SCORE
 from tracewire.findings import findings_of, unknown_direction, zero_bounds
+from tracewire.matrices import Matrix, count_of, largest_of_each_node, merged, pairs_of
 from tracewire.network import Network
 from tracewire.report.names import labels
 from tracewire.report.view import COLOURS
+from tracewire.shortlisted import source_blocks
 
 DIGITS = 6
 PART_LABEL_LENGTH = 44
@@ -51,36 +53,25 @@ def _measure(networks: list[Network]) -> Measure:
     return Measure(SCORE.name, "threshold", 1)
 
 
-def _levels(network: Network, measure: Measure) -> Float[Array, "source target"]:
+def _levels(network: Network, measure: Measure) -> Matrix:
     if measure.column == PROBABILITY.name:
         return network._ranking.chance()
-    return network.columns.get(measure.column, network.scores)
-
-
-def _best_of_each_row(scores: Floats, allowed: Bools, count: int) -> Bool[Array, "row column"]:
-    best = np.zeros(allowed.shape, bool)
-    for row in range(len(scores)):
-        candidates = np.flatnonzero(allowed[row])
-        if len(candidates) > count:
-            candidates = candidates[np.argpartition(-scores[row, candidates], count)[:count]]
-        best[row, candidates] = True
-    return best
+    return network._columns.get(measure.column, network._scores)
 
 
 def _best_a_node(network: Network, room: Room) -> int:
     return min(BEST_A_NODE, room.by_node // (2 * len(network.nodes)))
 
 
-def held_pairs(network: Network, room: Room) -> Bool[Array, "source target"]:
-    """The pairs that the page has a row for."""
+def held_pairs(network: Network, room: Room) -> tuple[Ints, Ints]:
+    """The pairs that the page has a row for, best first."""
     ranking, findings = network._ranking, findings_of(network)
-    held = np.zeros_like(network.allowed)
-    held[ranking.best(network.selected | findings.links | findings.mirrored, room.found)] = True
-    held[ranking.best(network.allowed, room.best)] = True
+    found = merged(np.flatnonzero(network.selected), findings.links, findings.mirrored)
+    best = [ranking.in_order(found, room.found), ranking.best(network.allowed, room.best)]
+    held = [np.ravel_multi_index(pairs, network.allowed.shape) for pairs in best]
     if best_a_node := _best_a_node(network, room):
-        held |= _best_of_each_row(network.scores, network.allowed, best_a_node)
-        held |= _best_of_each_row(network.scores.T, network.allowed.T, best_a_node).T
-    return held
+        held.append(largest_of_each_node(network._scores, network.allowed, best_a_node))
+    return ranking.in_order(merged(*held))
 
 
 def _exact(values: Floats) -> list[float | None]:
@@ -117,34 +108,40 @@ def _columns(network: Network, pairs: tuple[Ints, Ints], truth: Bools | None) ->
     return table if truth is None else table.assign(**{IN_TRUTH: truth[pairs]})
 
 
-def _first_omitted(levels: Floats, omitted: Bools, sign: int) -> list[float | None]:
-    """The best level among the pairs that have no row, if there are any."""
-    if not omitted.any():
-        return []
+def _first_omitted(levels: Matrix, omitted: Bools, sign: int, unless: Matrix | None = None) -> list[float | None]:
+    """The best level among the pairs that have no row, if there are any; but for those where `unless` is true."""
     extreme = np.max if sign > 0 else np.min
-    return _exact(np.array([extreme(levels, where=omitted, initial=-sign * np.inf)]))
+    best = []
+    for sources in source_blocks(omitted):
+        among = omitted[sources] if unless is None else omitted[sources] & np.logical_not(unless[sources])
+        if among.any():
+            best.append(extreme(levels[sources][among]))
+    return _exact(np.array([extreme(best)])) if best else []
 
 
 def _view(network: Network, room: Room, measure: Measure, truth: Bools | None) -> dict[str, Any]:
     """One network: the whole, or a part. Its rows are in the order of edges.csv."""
-    held = held_pairs(network, room)
-    pairs, omitted = network._ranking.best(held), network.allowed & ~held
-    table, levels, unknown = _columns(network, pairs, truth), _levels(network, measure), unknown_direction(network)
+    pairs, omitted = held_pairs(network, room), network.allowed.copy()
+    omitted[pairs] = False
+    table, levels = _columns(network, pairs, truth), _levels(network, measure)
+    unknown = unknown_direction(network, pairs)
     link_levels, beyond = None, _first_omitted(levels, omitted, measure.sign)
-    if network._ranking.calibrated and (links := network.columns.get(LINK_PROBABILITY.name)) is not None:
-        link_levels = _exact(np.where(unknown[pairs], links[pairs], np.nan))
-        beyond += _first_omitted(links, omitted & unknown, measure.sign)
+    if network._ranking.calibrated and (links := network._columns.get(LINK_PROBABILITY.name)) is not None:
+        link_levels = _exact(np.where(unknown, links[pairs], np.nan))
+        if (known := network._columns.get(DIRECTION_KNOWN.name)) is not None:
+            omitted[pairs_of(network.required)] = False
+            beyond += _first_omitted(links, omitted, measure.sign, unless=known)
     return {
         "sources": pairs[0].tolist(),
         "targets": pairs[1].tolist(),
         "columns": [[name, _rounded(table[name])] for name in table],
         "levels": _exact(levels[pairs]),
         "linkLevels": link_levels,
-        "undirected": unknown[pairs].astype(int).tolist(),
+        "undirected": unknown.astype(int).tolist(),
         "omittedLevels": beyond,
-        "omittedSelected": int((omitted & network.selected).sum()),
+        "omittedSelected": count_of(network.selected) - count_of(network.selected[pairs]),
         "bestANode": _best_a_node(network, room),
-        "considered": int(network.allowed.sum()),
+        "considered": count_of(network.allowed),
         "rule": network.rule,
         "linkLevel": network._link_level,
         "summary": network.provenance["data"]["summary"],
@@ -195,7 +192,7 @@ def content_of(network: Network) -> dict[str, Any]:
         "effect": network._effect,
         "delay": network._delay,
         "colours": COLOURS,
-        "trueEdges": None if truth is None else int(truth.sum()),
+        "trueEdges": None if truth is None else count_of(truth),
         "whole": _view(network, WHOLE_ROOM, measure, truth),
         "parts": [
             _view(part, part_room, measure, truth) | {"name": name, "label": label} for name, label, part in names

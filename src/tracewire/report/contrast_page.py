@@ -65,7 +65,7 @@ def _balance(cohort: Cohort) -> list[list[str]]:
 
 
 def write_page(result: Contrast, path: Path) -> None:
-    pairs = result._ranking.best(held_pairs(result, ROOM))
+    pairs = held_pairs(result, ROOM)
     table = result._table(pairs).assign(source=pairs[0], target=pairs[1])
     glossary = {column.name: column.meaning for column in (*result._declarations, SELECTED)}
     glossary[SCORE.name] = "The studentised difference as a z-score, without its sign. It ranks the edges."

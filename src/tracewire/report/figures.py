@@ -158,12 +158,14 @@ def _matrix(network: Network) -> Figure:
     side = float(np.clip(3 + len(nodes) / 7, 4.5, 10))
     figure = _Shown(figsize=(1.15 * side, side), layout="constrained")
     axes = figure.add_subplot(xlabel="target", ylabel="source", facecolor="#dddddd")
-    image = axes.imshow(np.ma.array(network.scores[pairs], mask=~network.allowed[pairs]), cmap="Blues", vmin=0)
+    image = axes.imshow(
+        np.ma.array(network._scores[pairs[0], pairs[1]], mask=~network.allowed[pairs]), cmap="Blues", vmin=0
+    )
     findings = findings_of(network)
     for found, marker in ((findings.edges, "o"), (findings.links, "D")):
-        sources, targets = np.nonzero(found[pairs])
+        sources, targets = np.nonzero(np.isin(pairs[0] * len(network.nodes) + pairs[1], found))
         axes.scatter(targets, sources, s=14, marker=marker, color="white", edgecolors="black", linewidths=0.6)
-    if findings.links.any():
+    if len(findings.links):
         caption = f"A diamond marks a link of unknown direction.\n{caption}"
     size = 10 if len(nodes) <= 15 else 7
     axes.set_xticks(range(len(nodes)), names, rotation=90, parse_math=False)

@@ -26,9 +26,8 @@ class Graph(NamedTuple):
 
 def graph_of(network: Network) -> Graph:
     """All nodes of a small network; of a large one, those that the best edges join."""
-    findings = findings_of(network)
-    total = int(findings.edges.sum() + findings.links.sum())
-    edges = leading_rows(network, 5 * GRAPH_EDGES, 0 if total else GRAPH_EDGES)
+    total = len(findings_of(network).found)
+    edges = leading_rows(network, 5 * GRAPH_EDGES if total else GRAPH_EDGES, with_others=not total)
     shown = set(network.nodes) if len(network.nodes) <= GRAPH_NODES else set()
     for source, target in zip(edges.source, edges.target, strict=True):
         if len(shown | {source, target}) <= GRAPH_NODES:

@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from tracewire.arrays import Bools
+from tracewire.arrays import Ints
 from tracewire.columns import FREQUENCY
 from tracewire.errors import counted
 from tracewire.findings import expected_false, findings_of, unknown_direction
+from tracewire.matrices import count_of
 from tracewire.network import Network
 
 # Four times in five.
@@ -40,10 +41,10 @@ def _delay(network: Network, edge: pd.Series) -> str:
     return f"{delay} ({_duration(time, unit)})" if time and unit else delay
 
 
-def _strongest(network: Network, found: Bools) -> str:
-    pair = network._ranking.best(found, 1)
+def _strongest(network: Network, found: Ints) -> str:
+    pair = network._ranking.in_order(found, 1)
     edge = network._table(pair).iloc[0]
-    if unknown_direction(network)[pair].item():
+    if unknown_direction(network, pair).item():
         return f"The strongest links {edge.source} and {edge.target}, in a direction that the data do not show."
     verb = "drives"
     if network._effect:
@@ -51,10 +52,10 @@ def _strongest(network: Network, found: Bools) -> str:
     return f"In the strongest, {edge.source} {verb} {edge.target}{_delay(network, edge)}."
 
 
-def _checks(network: Network, found: Bools) -> str:
+def _checks(network: Network, found: Ints) -> str:
     sentences = []
-    if FREQUENCY.name in network.columns and found.any():
-        steady = network.columns[FREQUENCY.name][found] >= STEADY_FREQUENCY
+    if FREQUENCY.name in network.columns and len(found):
+        steady = network._columns[FREQUENCY.name][network._ranking.pairs_at(found)] >= STEADY_FREQUENCY
         sentences.append(f"Resampling brings back {int(steady.sum()):,} of those found at least four times in five.")
     gains = network.diagnostics.get("prediction_gain", np.empty(0))
     if network.diagnostics.get("checked_rule") == network.rule and len(gains := gains[np.abs(gains) > 0]):
@@ -68,10 +69,11 @@ def _checks(network: Network, found: Bools) -> str:
 def finding(network: Network) -> Finding:
     """An edge that the user gave is no finding."""
     findings = findings_of(network)
-    findings = findings._replace(edges=findings.edges & ~network.required)
-    found, nodes = findings.edges | findings.links, counted(len(network.nodes), "node")
-    considered = counted(int((network.allowed & ~network.required).sum()), "possible edge")
-    if found.any():
+    findings = findings._replace(edges=findings.edges[~network.required.take(findings.edges)])
+    found, nodes = findings.found, counted(len(network.nodes), "node")
+    given = count_of(network.required)
+    considered = counted(count_of(network.allowed) - given, "possible edge")
+    if len(found):
         headline = f"{' and '.join(filter(None, findings.counts()))} found among {nodes}"
         summary = f"Of {considered}, these pass the cut ({network.rule}). {_strongest(network, found)}"
     else:
@@ -80,7 +82,7 @@ def finding(network: Network) -> Finding:
             f"Of {considered}, none passes the cut ({network.rule}), which is a normal result: "
             "there may be no links, or too few data to show them. The ranking below is only a hint."
         )
-    if given := int(network.required.sum()):
+    if given:
         headline += f", beside {given:,} that you gave"
     return Finding(headline, summary, expected_false(network), _checks(network, found))
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tracewire.arrays import Array, Bool
+from tracewire.arrays import Array, Bool, Int
 from tracewire.dynamics.fitting.curves import choose_curves, continued
 from tracewire.dynamics.fitting.lags import ROWS_A_TERM, choose_lags, sure_terms
 from tracewire.dynamics.fitting.links import Edge, Link, links_into_nodes, links_into_variable, longest_named_lag
@@ -132,8 +132,9 @@ def _system_if_other(equations: Sequence[Equation], linear: Sequence[Equation]) 
     return System.of(equations) if any(map(operator.is_not, equations, linear)) else None
 
 
-def _require_room(parents: dict[int, list[Link]], features: int, confounds: int, lags: int | None) -> None:
-    terms = features * (lags or 1) * np.array([1 + confounds + len(links) for links in parents.values()], float)
+def require_room(links: Int[Array, "node"], features: int = 1, lags: int | None = None) -> None:
+    """For equations with so many `links` each."""
+    terms = features * (lags or 1) * links.astype(float)
     require_memory(BYTES_AN_ENTRY * features * (terms @ terms), "the model", "keep fewer edges or lags")
 
 
@@ -143,7 +144,7 @@ def fit_systems(stretches: Sequence[Stretch], graph: Graph, *, lags: int | None 
     panel = Panel.of(stretches, lags or _reach(stretches, graph.edges), may_rest=lags is None)
     parents = links_into_nodes(graph.edges, lags)
     confounds = np.flatnonzero(graph.confounds).tolist()
-    _require_room(parents, features, len(confounds), lags)
+    require_room(np.array([1 + len(confounds) + len(links) for links in parents.values()], int), features, lags)
     starved = np.zeros(variables, bool)
     varies = np.any(panel.values, axis=1)
     missed = defaultdict(list)
