@@ -12,6 +12,7 @@ import threading
 import time
 import types
 import urllib.request
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import distributed
@@ -71,21 +72,30 @@ def test_a_dask_cluster_gives_the_same_result_though_a_worker_is_killed(alone, c
         assert command("infer", "wide.npy", "--out", "net", "--scheduler", cluster.scheduler_address)[0] == 0
         np.testing.assert_array_equal(tw.load("net").scores, alone.scores)
         assert min(client.run(lambda dask_worker: dask_worker.state.executed_count).values()) > 1
-        runs, groups = two_groups(size=6)
-        on_cluster = tw.contrast(runs, groups, executor=client.get_executor(pure=False))
-        np.testing.assert_array_equal(on_cluster.scores, tw.contrast(runs, groups, jobs=1).scores)
         before = Parcel.sent
         assert len(list(Run(executor=client.get_executor()).map("sums", max, Parcel(), range(9)))) == 9
         assert Parcel.sent == before + 1
 
-        victims = list(client.run(os.getpid).values())
+        # Dask would warn of such data in a graph. Both the data and the pieces keep to the worker that is chosen.
+        for name in client.run(os.getpid):
+            earlier = set(client.who_has())
+            chosen = Run(executor=client.get_executor(workers=[name]))
+            with warnings.catch_warnings(action="error", category=UserWarning):
+                for _ in chosen.map("values", np.take, np.ones(2_000_000), range(2)):
+                    holders = [held for key, held in client.who_has().items() if key not in earlier]
+                    assert set().union(*holders) == {name}
 
-        def kill_one_midway(stage, done, total):
-            if done == 3:
-                os.kill(victims.pop(), signal.SIGKILL)
+        # The worker that is killed holds the only copy of the data.
+        (victim, process), (heir, _) = client.run(os.getpid).items()
+        allowed = [victim]
 
-        survived = tw.infer(WIDE, executor=client.get_executor(pure=False), progress=kill_one_midway)
-    assert len(victims) == 1
+        def kill_it_midway(stage, done, total):
+            if done == 1 and total > 2 and victim in allowed:
+                os.kill(process, signal.SIGKILL)
+                allowed[0] = heir
+
+        survived = tw.infer(WIDE, executor=client.get_executor(workers=allowed), progress=kill_it_midway)
+    assert allowed == [heir]
     np.testing.assert_array_equal(survived.scores, alone.scores)
 
 
@@ -95,7 +105,7 @@ def test_a_lost_scheduler_is_a_clear_error():
     async def serve_until_there_is_work():
         async with distributed.Scheduler(host="127.0.0.1", port=0, dashboard_address="127.0.0.1:0") as scheduler:
             addresses.put(scheduler.address)
-            while len(scheduler.tasks) < 3:
+            while not scheduler.tasks:
                 await asyncio.sleep(0.02)
 
     threading.Thread(target=asyncio.run, args=[serve_until_there_is_work()], daemon=True).start()

@@ -135,7 +135,7 @@ def infer(
     series, groups = grouped(read_for(data, layout, given, repeats.by), repeats.by, method)
     as_read = study_of(series, given, Layout(**origin["options"]))
     study = transformed(as_read, transforms)
-    parts = divide(series, groups, study, repeats)
+    parts = divide(series, groups, study, repeats, method)
     record = record_of_call(origin, vars(given), (cut, transforms, repeats), device)
     record["versions"] = versions(method.uses_device)
 
@@ -149,7 +149,8 @@ def infer(
         keeping = open_checkpoint(checkpoint, identity, resume)
     elif resume:
         raise DataError("resume needs the checkpoint folder of the earlier run")
-    with keeping as kept, contextlib.nullcontext(executor) if executor else workers(jobs) as pool, one_blas_thread():
+    sharing = contextlib.nullcontext(executor) if executor or jobs == 1 else workers(jobs)
+    with keeping as kept, sharing as pool, one_blas_thread():
         run = Run(int(seed), device, pool, progress, kept)
         network = analyse(study, Plan(method, cut), repeats.stability, parts, run)
 

@@ -16,11 +16,15 @@ from tracewire.arrays import Array, Int
 from tracewire.errors import DataError
 from tracewire.execution.run import Run
 from tracewire.limits import require_memory
+from tracewire.methods.base import Method
 from tracewire.network import Network, from_tree
 from tracewire.series import Series
 
 MOST_PARTS = 2000
 BYTES_A_PAIR = 80  # about ten matrices of doubles
+# A shortlisted network has grades and three masks, and about a hundred listed pairs a node.
+SHORTLISTED_BYTES_A_PAIR, SHORTLISTED_BYTES_A_NODE = 4, 6000
+SHORTLISTED_FROM = 301
 
 
 def _ticks(study: Study, spans: Sequence[Span]) -> list[Int[Array, "time"]]:
@@ -78,7 +82,13 @@ def _windows(study: Study, spans: Sequence[Span], size: int, stride: int) -> Ite
             yield window
 
 
-def divide(series: Series | None, groups: Groups, study: Study, repeats: Repeats) -> Groups:
+def _bytes_of_a_network(nodes: int, method: Method) -> int:
+    if method.shortlists and nodes >= SHORTLISTED_FROM:
+        return nodes**2 * SHORTLISTED_BYTES_A_PAIR + nodes * SHORTLISTED_BYTES_A_NODE
+    return nodes**2 * BYTES_A_PAIR
+
+
+def divide(series: Series | None, groups: Groups, study: Study, repeats: Repeats, method: Method) -> Groups:
     """The spans that each part is fitted on, by the part's name."""
     if repeats.by is None and repeats.window is None:
         return {}
@@ -94,7 +104,9 @@ def divide(series: Series | None, groups: Groups, study: Study, repeats: Repeats
                 parts[f"{name} ({len(parts) + 1})" if name in parts else name] = window
     if len(parts) > MOST_PARTS:
         raise DataError(f"that makes more parts than the limit of {MOST_PARTS:,}; use a longer stride, or fewer groups")
-    require_memory(len(parts) * study.shown**2 * BYTES_A_PAIR, f"keeping {len(parts):,} networks", "use fewer parts")
+    require_memory(
+        len(parts) * _bytes_of_a_network(study.shown, method), f"keeping {len(parts):,} networks", "use fewer parts"
+    )
     return parts
 
 

@@ -1,5 +1,6 @@
 """A whole analysis: the fit of all the data, then the resamples and the parts."""
 
+import dataclasses
 from typing import Any
 
 from tracewire.analysis.excerpts import WHOLE_VALUES, excerpt
@@ -10,6 +11,7 @@ from tracewire.analysis.resamples import frequencies, require_resamplable
 from tracewire.analysis.study import Study
 from tracewire.columns import FREQUENCY
 from tracewire.execution.run import Run
+from tracewire.execution.workers import for_refits
 from tracewire.network import Network
 
 
@@ -29,6 +31,7 @@ def analyse(study: Study, plan: Plan, stability: int, parts: Groups, run: Run) -
         # So that this result can take the place of the one that was trained.
         network = network._with(_trained=study.trained)
     refit = Refit(study, plan, run.seed, run.device)
+    run = dataclasses.replace(run, executor=for_refits(run.executor))
     if stability:
         columns = {**network._columns, FREQUENCY.name: frequencies(refit, stability, run, network._scores)}
         network = network._with(columns=columns)

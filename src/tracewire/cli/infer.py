@@ -1,3 +1,4 @@
+import contextlib
 import functools
 import inspect
 import itertools
@@ -5,6 +6,7 @@ import shlex
 import sys
 import uuid
 from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -16,6 +18,7 @@ from tracewire.cli.console import print_network, print_score, progress, say
 from tracewire.cli.flags import Device, Jobs, Resume, Scheduler, flags, given
 from tracewire.cuts import Cut
 from tracewire.errors import DataError
+from tracewire.execution.workers import local_cores, workers, workers_for_refits
 from tracewire.io.layout import Layout
 from tracewire.methods import METHODS, configured
 from tracewire.methods.base import Method
@@ -33,6 +36,9 @@ else:
     Preparing = flags("Preparing", 3, [Transforms])
     Finding = flags("The cut, and further fits", 4, [Cut, Repeats])
     Knowing = flags("What you know", 5, [Given])
+
+# Reading more takes about as long as a process needs to start.
+MANY_FILES = 20
 
 
 def infer(
@@ -66,7 +72,6 @@ def infer(
     """
     from tracewire import api, storage
     from tracewire.execution.checkpoint import discard
-    from tracewire.execution.workers import workers
     from tracewire.ownership import locked
     from tracewire.record import files_among
     from tracewire.scoring import score
@@ -80,19 +85,19 @@ def infer(
     views = storage.VIEWS if has_parts else (storage.EDGES, storage.REPORT)
     storage.require_room(out, views, files_among([files, truth, options]))
     layout = Layout(**given(reading))
-    series = _read(files, layout, knowledge, options.get("by"))
-    if series is None:
-        options |= given(reading)
-    known, doubts = (
-        _read_truth(truth, _nodes(series, knowledge, layout, options.get("by"), chosen)) if truth else (None, [])
-    )
-    # Many small fits are mostly Python, which threads cannot share out.
-    is_repeated = has_parts or "stability" in options
-    processes = chosen.holds_interpreter or (is_repeated and not chosen.uses_device)
-    with locked(out):
-        with workers(jobs, scheduler, processes=processes and jobs != 1) as executor, progress() as report:
-            running: dict[str, Any] = {"executor": executor, "device": device, "progress": report, "resume": resume}
-            network = api.infer(series, chosen, seed, checkpoint=out / "checkpoint", **running, **options)
+    with contextlib.ExitStack() as until_saved:
+        with _workers(jobs, scheduler, chosen, has_parts or "stability" in options, len(files)) as executor:
+            series = _read(files, layout, knowledge, options.get("by"))
+            if series is None:
+                options |= given(reading)
+            known: Bools | None = None
+            doubts: list[str] = []
+            if truth:
+                known, doubts = _read_truth(truth, _nodes(series, knowledge, layout, options.get("by"), chosen))
+            until_saved.enter_context(locked(out))
+            with progress() as report:
+                running: dict[str, Any] = {"executor": executor, "device": device, "progress": report, "resume": resume}
+                network = api.infer(series, chosen, seed, checkpoint=out / "checkpoint", **running, **options)
         provenance = {**network.provenance, "command": shlex.join(["tracewire", *sys.argv[1:]])}
         network = network._with(provenance=provenance, warnings=[*network.warnings, *doubts])
         save_or_set_aside(network, out, known)
@@ -101,6 +106,17 @@ def infer(
     print_network(network)
     if known is not None:
         print_score(score(network, known))
+
+
+def _workers(
+    jobs: int | None, scheduler: str | None, method: Method, is_repeated: bool, files: int
+) -> contextlib.AbstractContextManager[Executor]:
+    if scheduler or (jobs or local_cores()) == 1:
+        return workers(jobs, scheduler)
+    if is_repeated and not (method.holds_interpreter or method.uses_device):
+        # The processes start while the files are read, which takes one core.
+        return workers_for_refits(jobs, ready=files if files > MANY_FILES else 0)
+    return workers(jobs, processes=method.holds_interpreter)
 
 
 def _read(files: Sequence[Path], layout: Layout, knowledge: Given, by: str | None) -> Series | None:

@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import functools
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor, as_completed
+from concurrent.futures import Executor
 from typing import Any
 
 from tracewire.execution.checkpoint import Checkpoint
@@ -77,8 +77,8 @@ class Run:
         if self.executor is None or (count < 2 and self.device == "cpu"):
             yield lambda todo: ((index, _work(function, shared, piece)) for index, piece in todo.items())
             return
-        with shipped(shared, self.executor) as handle:
-            yield functools.partial(_spread, self.executor, function, handle)
+        with shipped(shared, self.executor) as spread:
+            yield functools.partial(spread, functools.partial(_work, function))
 
     def _kept(self, stage: str, index: int) -> Any:
         return self.checkpoint.load(stage, index) if self.checkpoint else None
@@ -86,15 +86,3 @@ class Run:
     def _report(self, stage: str, done: int, total: int) -> None:
         if self.progress:
             self.progress(stage, done, total)
-
-
-def _spread(
-    executor: Executor, function: Callable[[Any, Any], Any], handle: Any, todo: dict[int, Any]
-) -> Iterator[tuple[int, Any]]:
-    pending = {executor.submit(_work, function, handle, piece): index for index, piece in todo.items()}
-    try:
-        for future in as_completed(pending):
-            yield pending.pop(future), future.result()
-    finally:
-        for future in pending:
-            future.cancel()

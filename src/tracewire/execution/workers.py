@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+import importlib
 import logging
 import multiprocessing
 import os
@@ -11,8 +12,8 @@ import signal
 import sys
 import tempfile
 import threading
-from collections.abc import Iterator
-from concurrent.futures import CancelledError, Executor, ProcessPoolExecutor, ThreadPoolExecutor
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError, Executor, ProcessPoolExecutor, ThreadPoolExecutor, as_completed
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,13 @@ import threadpoolctl
 
 from tracewire.errors import DataError, import_extra
 
+# It takes a small stand-in for the shared data, which `opened` turns into them, and a piece.
+Work = Callable[[Any, Any], Any]
+
 CONNECT_SECONDS = 4
+# The data are sent at most this often in a row, with no piece finished in between.
+MOST_SCATTERS = 4
+DEATHS = "Dask's workers died again and again on one piece; give them more memory, and --resume"
 # ProcessPoolExecutor refuses more on Windows.
 MOST_WINDOWS_PROCESSES = 61
 
@@ -71,8 +78,86 @@ def _fetch(parked: _Parked) -> Any:
     return pickle.loads(parked.path.read_bytes())
 
 
+class _Boxed:
+    """Keeps Dask from taking shared data apart."""
+
+    def __init__(self, shared: Any) -> None:
+        self.shared = shared
+
+
 def opened(handle: Any) -> Any:
+    if isinstance(handle, _Boxed):
+        return handle.shared
     return _fetch(handle) if isinstance(handle, _Parked) else handle
+
+
+def _spread(executor: Executor, handle: Any, work: Work, todo: dict[int, Any]) -> Iterator[tuple[int, Any]]:
+    pending = {executor.submit(work, handle, piece): index for index, piece in todo.items()}
+    try:
+        for future in as_completed(pending):
+            yield pending.pop(future), future.result()
+    finally:
+        for future in pending:
+            future.cancel()
+
+
+def _own_address() -> str:
+    from distributed import get_worker
+
+    return str(get_worker().address)
+
+
+class _Scattered:
+    """Shared data on a Dask cluster. They go to one worker, from which the others fetch them.
+
+    If all workers that hold them die, Dask cancels the pieces, and both are sent again. The executor only lends its
+    client and options: its own futures never finish if that happens while a result is being fetched.
+    """
+
+    def __init__(self, shared: Any, executor: Any) -> None:
+        self.client, self.boxed = executor._client, _Boxed(shared)
+        self.submit = functools.partial(self.client.submit, **executor._kwargs | {"pure": False})
+        self.handle: Any = None
+
+    def _scatter(self) -> None:
+        # A task waits for a worker, and lands on one that the executor allows: by name, host or resources.
+        address = self.submit(_own_address).result()
+        # These mean that the worker went in the meantime.
+        with contextlib.suppress(KeyError, OSError):
+            self.handle = self.client.scatter(self.boxed, workers=[address], hash=False)
+
+    def _attempt(self, work: Work, todo: dict[int, Any]) -> Iterator[tuple[int, Any]]:
+        """The results of those pieces that are not cancelled."""
+        import distributed
+
+        pending: dict[Any, int] = {}
+        try:
+            pending.update((self.submit(work, self.handle, piece), index) for index, piece in todo.items())
+            for future in distributed.as_completed(pending, loop=self.client.loop):
+                with contextlib.suppress(CancelledError):
+                    yield pending.pop(future), future.result()
+        except CancelledError:
+            return
+        finally:
+            for future in pending:
+                future.release()
+
+    def spread(self, work: Work, todo: dict[int, Any]) -> Iterator[tuple[int, Any]]:
+        todo, fruitless = dict(todo), 0
+        while todo:
+            if fruitless == MOST_SCATTERS:
+                raise DataError(DEATHS)
+            fruitless += 1
+            if self.handle is None:
+                self._scatter()
+            for index, result in self._attempt(work, todo) if self.handle else ():
+                del todo[index]
+                fruitless = 0
+                yield index, result
+            if todo:
+                self.handle = None
+                if self.client.status != "running":
+                    raise CancelledError
 
 
 @contextlib.contextmanager
@@ -84,28 +169,24 @@ def _explaining_losses() -> Iterator[None]:
     try:
         yield
     except KilledWorker as error:
-        raise DataError(
-            "Dask's workers died again and again on one piece; give them more memory, and --resume"
-        ) from error
+        raise DataError(DEATHS) from error
     except (CancelledError, ClosedClientError, CommClosedError) as error:
         raise DataError("the Dask scheduler was lost, or cancelled the work; start it again, and --resume") from error
 
 
 @contextlib.contextmanager
-def shipped(shared: Any, executor: Executor) -> Iterator[Any]:
-    """A small stand-in for `shared` that pieces can carry to the workers of `executor`."""
+def shipped(shared: Any, executor: Executor) -> Iterator[Callable[[Work, dict[int, Any]], Iterator[tuple[int, Any]]]]:
+    """Send `shared` to the workers once. Yields a function that does numbered pieces there, in any order."""
     if isinstance(executor, ProcessPoolExecutor):
         with tempfile.TemporaryDirectory(prefix="tracewire-") as folder:
             parked = _Parked(Path(folder, "shared"))
             parked.path.write_bytes(pickle.dumps(shared))
-            yield parked
+            yield functools.partial(_spread, executor, parked)
     elif type(executor).__module__.startswith("distributed."):
-        # A task, unlike scattered data, can be made again when the workers that held it die.
-        client = executor._client  # type: ignore[attr-defined]
         with _explaining_losses():
-            yield client.submit(pickle.loads, pickle.dumps(shared), pure=False)
+            yield _Scattered(shared, executor).spread
     else:
-        yield shared
+        yield functools.partial(_spread, executor, shared)
 
 
 def local_cores() -> int:
@@ -152,6 +233,37 @@ def workers(jobs: int | None, scheduler: str | None = None, *, processes: bool =
         raise
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+class _ThreadsAndProcesses(ThreadPoolExecutor):
+    def __init__(self, count: int, processes: Executor) -> None:
+        super().__init__(count)
+        self.processes = processes
+
+
+def _load(module: str) -> None:
+    importlib.import_module(module)
+
+
+@contextlib.contextmanager
+def workers_for_refits(jobs: int | None, ready: int = 0) -> Iterator[Executor]:
+    """Threads for one large fit, and processes for many small ones, which are mostly Python. See `for_refits`.
+
+    So many processes are made `ready` at once, while the caller does something else.
+    """
+    count = jobs or local_cores()
+    with workers(jobs, processes=True) as processes:
+        for _ in range(min(ready, count)):
+            processes.submit(_load, "tracewire.analysis.parts")
+        threads = _ThreadsAndProcesses(count, processes)
+        try:
+            yield threads
+        finally:
+            threads.shutdown(cancel_futures=True)
+
+
+def for_refits(executor: Executor | None) -> Executor | None:
+    return executor.processes if isinstance(executor, _ThreadsAndProcesses) else executor
 
 
 @contextlib.contextmanager
