@@ -10,7 +10,6 @@ from statsmodels.api import OLS, add_constant
 from statsmodels.tsa.api import VAR
 
 import tracewire as tw
-from tracewire.dynamics.doubts import growth
 from tracewire.dynamics.fitting.regression import over_subjects, over_time
 from tracewire.dynamics.uncertainty import least_mean
 
@@ -29,7 +28,7 @@ def test_a_full_graph_with_fixed_lags_is_statsmodels_var():
     np.testing.assert_allclose(wide(forecast, "high") - wide(forecast, "low"), high - low, rtol=0.2)
     earlier = model.forecast(3, history=data[:100])
     np.testing.assert_allclose(wide(earlier, "forecast"), var.forecast(data.to_numpy()[:100], 3), rtol=1e-8)
-    assert growth(model._fitted.linear) == pytest.approx(1 / np.abs(var.roots).min(), abs=0.01)
+    assert model._fitted.growth == pytest.approx(1 / np.abs(var.roots).min(), abs=0.01)
 
 
 def test_the_errors_over_time_and_over_subjects_are_statsmodels():

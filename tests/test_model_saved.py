@@ -9,10 +9,11 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
-from autoregressions import CHAIN, noise, recorded
+from autoregressions import CHAIN, noise, recorded, weights_of
 
 import tracewire as tw
 from tracewire.dynamics.answers.effects import curves
+from tracewire.dynamics.answers.response import leading_responses
 from tracewire.dynamics.fitted import fit_model
 from tracewire.report.model_view import sections
 
@@ -149,3 +150,13 @@ def test_the_model_is_fitted_once_and_only_when_it_is_wanted(monkeypatch):
     network = pickle.loads(pickle.dumps(tw.infer(recorded(CHAIN), "granger")))
     assert not fits
     assert network.model.effects().equals(network.model.effects()) and len(fits) == 1
+
+
+def test_the_reports_responses_are_those_of_the_whole_model():
+    weights = weights_of(6, 0.4, (0, 1, 0, 0.8), (1, 2, 1, 0.6), (2, 1, 1, -0.3), (3, 2, 1, 0.5), (2, 4, 2, 0.2))
+    model = tw.model(recorded(weights), [("a", "b"), ("b", "c"), ("c", "b"), ("d", "c"), ("c", "e"), ("e", "f")])
+    leading = leading_responses(model._fitted, "b", 10, 1, 2000)
+    whole = model.response("b", 10).query("target == 'c'")
+    assert list(leading.tables) == [2] and leading.terms < len(model._fitted.linear.weight) / 2
+    np.testing.assert_allclose(leading.tables[2].effect, whole.effect)
+    np.testing.assert_allclose(leading.tables[2][["low", "high"]], whole[["low", "high"]], atol=0.01)

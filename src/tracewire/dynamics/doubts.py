@@ -1,43 +1,19 @@
 """What an answer rests on that should temper trust in it."""
 
 import numpy as np
-import scipy
 
 from tracewire.arrays import Array, Bool, Float
 from tracewire.dynamics.fitted import Fitted
-from tracewire.dynamics.simulation import run
-from tracewire.dynamics.system import System
 from tracewire.errors import listed
 
 # A disturbance that keeps this share of its size each step is still at a third after 1,000 steps.
 LASTING_FROM = 0.999
-# Growth is measured over rounds of this many steps; the first lets the quicker parts die away.
-ROUND, ROUNDS = 60, 4
 # A value is outside those seen once it passes their range by this share of it.
 OUTSIDE_BY = 0.05
 
 
-def growth(system: System) -> Float[Array, "variable"]:
-    """The factor by which a disturbance grows each step, in the loop that each variable lies on.
-
-    This is the power method for the largest root of each loop's companion matrix, without forming the matrix.
-    """
-    _, loop = scipy.sparse.csgraph.connected_components(system.graph(system.is_edge), connection="strong")
-    within = (system.is_own | system.is_edge) & (loop[system.terms.source] == loop[system.target])
-    steps = max(ROUND, 2 * system.memory)
-    past = np.random.default_rng(0).normal(size=(system.memory, system.variables))
-    sizes = np.zeros((ROUNDS, loop.max() + 1))
-    for size in sizes:
-        values = run(system, system.weight[:, None], np.zeros((steps, system.variables, 1)), past=past, active=within)[
-            0
-        ]
-        np.maximum.at(size, loop, np.abs(np.nan_to_num(values[steps // 2 :], nan=np.inf)).max((0, 2)))
-        past = np.nan_to_num(values[-system.memory :, :, 0]) / np.maximum(size[loop], np.finfo(float).tiny)
-    return np.prod(sizes[1:] ** (1 / (steps * (ROUNDS - 1))), axis=0)[loop]
-
-
 def of_instability(fitted: Fitted, among: Bool[Array, "variable"]) -> list[str]:
-    rates = growth(fitted.linear)
+    rates = fitted.growth
     lasting = among & (rates >= LASTING_FROM)
     if not lasting.any():
         return []

@@ -1,6 +1,7 @@
 """All that a model holds, and how it is made from a study and a graph."""
 
 import dataclasses
+import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -11,12 +12,13 @@ from tracewire.analysis.scaler import Course, Scaler, Transform
 from tracewire.analysis.seasons import Season
 from tracewire.analysis.study import Study
 from tracewire.analysis.trends import Trend
-from tracewire.arrays import Array, Bool, Int
+from tracewire.arrays import Array, Bool, Float, Int
 from tracewire.dynamics.fitting.links import Edge, same_step_pairs
 from tracewire.dynamics.fitting.panel import Stretch
 from tracewire.dynamics.fitting.regression import FEWEST_SUBJECTS, has_subjects
 from tracewire.dynamics.fitting.steps import Fit, Graph, fit_systems
 from tracewire.dynamics.settings import Fitting
+from tracewire.dynamics.simulation import growth
 from tracewire.dynamics.system import System
 from tracewire.dynamics.timeline import Timeline
 from tracewire.dynamics.units import Units
@@ -59,6 +61,10 @@ class Fitted:
     reading: Mapping[str, Any]
     notes: Sequence[str]
     warnings: Sequence[str]
+
+    @functools.cached_property
+    def growth(self) -> Float[Array, "variable"]:
+        return growth(self.linear)
 
     def is_unknown(self, system: System) -> Bool[Array, "term"]:
         """The terms that lie on a link of unknown direction."""

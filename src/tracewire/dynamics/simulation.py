@@ -17,6 +17,8 @@ BATCH_VALUES = 4_000_000
 MOST_DRAWS, FEWEST_DRAWS = 2000, 200
 # Large answers get fewer draws, to keep about this many numbers.
 KEPT_VALUES = 20_000_000
+# Growth is measured over rounds of this many steps; the first lets the quicker parts die away.
+ROUND, ROUNDS = 60, 4
 
 
 class Stage(NamedTuple):
@@ -105,3 +107,22 @@ def batches(system: System, steps: int, kept: int, most: int = MOST_DRAWS) -> li
     largest = max(len(system.weight), (system.memory + steps) * system.variables)
     size = max(1, BATCH_VALUES // largest)
     return [min(size, draws - start) for start in range(0, draws, size)]
+
+
+def growth(system: System) -> Float[Array, "variable"]:
+    """The factor by which a disturbance grows each step, in the loop that each variable lies on.
+
+    This is the power method for the largest root of each loop's companion matrix, without forming the matrix.
+    """
+    _, loop = scipy.sparse.csgraph.connected_components(system.graph(system.is_edge), connection="strong")
+    within = (system.is_own | system.is_edge) & (loop[system.terms.source] == loop[system.target])
+    steps = max(ROUND, 2 * system.memory)
+    past = np.random.default_rng(0).normal(size=(system.memory, system.variables))
+    sizes = np.zeros((ROUNDS, loop.max() + 1))
+    for size in sizes:
+        values = run(system, system.weight[:, None], np.zeros((steps, system.variables, 1)), past=past, active=within)[
+            0
+        ]
+        np.maximum.at(size, loop, np.abs(np.nan_to_num(values[steps // 2 :], nan=np.inf)).max((0, 2)))
+        past = np.nan_to_num(values[-system.memory :, :, 0]) / np.maximum(size[loop], np.finfo(float).tiny)
+    return np.prod(sizes[1:] ** (1 / (steps * (ROUNDS - 1))), axis=0)[loop]

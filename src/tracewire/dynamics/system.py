@@ -9,6 +9,7 @@ import numpy as np
 import scipy
 
 from tracewire.arrays import Array, Bool, Float, Int
+from tracewire.shortlisted import runs_from
 
 # The source of an intercept. Arrays of states end in a variable that is always 1.
 ONE = -1
@@ -117,11 +118,11 @@ class System:
     def root(self) -> "scipy.sparse.csr_array":
         """Block-diagonal (term, term): the errors of different equations are taken as independent."""
         sizes = np.bincount(self.target)
-        blocks = np.split(self.roots, np.cumsum(sizes**2)[:-1])
-        squares = [block.reshape(size, size) for block, size in zip(blocks, sizes, strict=True)]
-        return scipy.sparse.csr_array(scipy.sparse.block_diag(squares))
+        firsts, lengths = (np.cumsum(sizes) - sizes)[self.target], sizes[self.target]
+        starts = np.append(0, np.cumsum(lengths))
+        return scipy.sparse.csr_array((self.roots, runs_from(firsts, lengths), starts), (len(lengths),) * 2, copy=True)
 
-    @property
+    @functools.cached_property
     def error(self) -> Float[Array, "term"]:
         """The standard error of each weight."""
         return np.sqrt(self.root.power(2).sum(axis=1))
@@ -138,6 +139,28 @@ class System:
             return starts
         steps = scipy.sparse.csgraph.dijkstra(self.graph(among), indices=np.flatnonzero(starts), min_only=True)
         return np.isfinite(steps)
+
+    def upstream(self, ends: Int[Array, "chosen"]) -> Bool[Array, "variable"]:
+        """The `ends`, and all that reach them."""
+        return np.isfinite(scipy.sparse.csgraph.dijkstra(self.graph(self.is_edge).T, indices=ends, min_only=True))
+
+    def only(self, kept: Bool[Array, "variable"]) -> Self:
+        """The equations of some variables. A term whose source is left out becomes a constant, and must not be run."""
+        number = np.append(np.where(kept, np.cumsum(kept) - 1, ONE), ONE)
+        is_in = kept[self.target]
+        terms = self.terms.only(is_in)
+        return type(self)(
+            terms=terms._replace(source=number[terms.source]),
+            target=number[self.target[is_in]],
+            weight=self.weight[is_in],
+            hurdle=self.hurdle[is_in],
+            roots=self.roots[np.repeat(kept, np.bincount(self.target) ** 2)],
+            freedom=self.freedom[kept],
+            noise=self.noise[kept],
+            shocks=self.shocks[:, kept],
+            last_level=self.last_level[kept],
+            level_spread=self.level_spread[kept],
+        )
 
     @functools.cached_property
     def depth(self) -> Int[Array, "variable"]:

@@ -59,19 +59,22 @@ def interval(system: System) -> tuple[Float[Array, "term"], Float[Array, "term"]
     return system.weight - np.where(is_positive, toward, away), system.weight + np.where(is_positive, away, toward)
 
 
-def draw_weights(system: System, count: int, rng: np.random.Generator) -> Float[Array, "term draw"]:
+def draw_weights(
+    system: System, count: int, rng: np.random.Generator, known: Margins | None = None
+) -> Float[Array, "term draw"]:
     """Normal draws, scaled so that 95% of each weight's fall in its interval.
 
     An equation's draw is scaled as a whole where it can be, since the errors of neighbouring lags nearly cancel.
+    A caller that draws many batches gives the margins as `known`.
     """
     scale = scipy.special.stdtrit(system.freedom, 1 - TAIL) / NORMAL_QUANTILE
     errors = system.root @ rng.standard_normal((len(system.weight), count)) * scale[system.target, None]
-    return system.weight[:, None] + errors + _shifts_toward_zero(system, errors)
+    return system.weight[:, None] + errors + _shifts_toward_zero(system, errors, known or margins(system))
 
 
-def _shifts_toward_zero(system: System, errors: Float[Array, "term draw"]) -> Float[Array, "term draw"]:
+def _shifts_toward_zero(system: System, errors: Float[Array, "term draw"], known: Margins) -> Float[Array, "term draw"]:
     """Stretch the errors that point toward zero. The equation's other weights follow, by their regression on each."""
-    toward, away = margins(system)
+    toward, away = known
     stretched = np.flatnonzero(toward > away)
     extra = (toward[stretched] / away[stretched] - 1)[:, None] * errors[stretched]
     extra[extra * system.weight[stretched, None] > 0] = 0

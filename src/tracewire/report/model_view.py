@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tracewire.dynamics.answers.effects import curves, effects
-from tracewire.dynamics.answers.response import most_moved, response
+from tracewire.dynamics.answers.response import Leading, leading_responses
 from tracewire.dynamics.fitted import Fitted
 from tracewire.errors import DataError
 from tracewire.network import Network
@@ -17,6 +17,8 @@ from tracewire.report.view import COLOURS
 SHOWN_EFFECTS, SHOWN_CURVES = 30, 3
 SHOWN_SOURCES, SHOWN_TARGETS = 12, 3
 FEWEST_STEPS, DRAWS = 20, 400
+# No further source is shown once the responses have drawn so many terms, which takes about two seconds.
+MOST_DRAWN_TERMS = 30_000
 BAND = "rgba(0, 114, 178, 0.2)"
 
 
@@ -85,18 +87,26 @@ def _curve_charts(fitted: Fitted) -> list[Chart]:
     return charts
 
 
-def _response_charts(fitted: Fitted, source: int) -> list[Chart]:
-    """Of the targets that move most. The first caption has the doubts."""
-    units, name = fitted.units, fitted.units.names[source]
-    answer = response(fitted, name, max(FEWEST_STEPS, 2 * fitted.linear.memory), seed=0, most_draws=DRAWS)
-    doubts = _sentences(answer.warnings)
+def _response_charts(fitted: Fitted, source: int, leading: Leading) -> list[Chart]:
+    """The first caption has the doubts."""
     charts: list[Chart] = []
-    for target in [target for target in most_moved(fitted, answer.table) if target != name][:SHOWN_TARGETS]:
-        rows = answer.table[answer.table.target == target]
-        cause, outcome = (units.in_words(each, accumulated=True) for each in (source, units.find(target, "target")))
-        caption = f"{outcome} after one unit of {cause}.{'' if charts else doubts}"
+    for target, rows in leading.tables.items():
+        cause, outcome = (fitted.units.in_words(each, accumulated=True) for each in (source, target))
+        caption = f"{outcome} after one unit of {cause}.{'' if charts else _sentences(leading.doubts)}"
         charts.append(_band_chart(rows.step, rows, ("step", label(outcome)), caption))
     return charts
+
+
+def _responses_by_node(fitted: Fitted, sources: list[str]) -> dict[str, list[Chart]]:
+    units, steps, drawn = fitted.units, max(FEWEST_STEPS, 2 * fitted.linear.memory), 0
+    by_node: dict[str, list[Chart]] = {}
+    for name in sources:
+        source = units.find(name, "source")
+        if (node := units.nodes[source // units.features]) not in by_node and drawn < MOST_DRAWN_TERMS:
+            leading = leading_responses(fitted, name, steps, SHOWN_TARGETS, DRAWS)
+            by_node[node] = _response_charts(fitted, source, leading)
+            drawn += leading.terms
+    return by_node
 
 
 def _sentences(doubts: list[str]) -> str:
@@ -108,7 +118,7 @@ def sections(network: Network) -> list[Section]:
         fitted = network.model._fitted
     except DataError as error:
         return [Section("Effects", f"None are shown: {error}.", [], {})]
-    answer, units = effects(fitted), fitted.units
+    answer = effects(fitted)
     edges = answer.table[answer.table.source != answer.table.target]
     if edges.empty:
         return []
@@ -124,11 +134,7 @@ def sections(network: Network) -> list[Section]:
         text += f" {which} drawn at the lag of most effect; `tracewire effects` gives all {len(edges):,} effects."
     direct = [_effect_chart(fitted, drawn), *_curve_charts(fitted)]
 
-    by_node: dict[str, list[Chart]] = {}
-    for name, _ in Counter(edges.source).most_common(SHOWN_SOURCES):
-        source = units.find(name, "source")
-        if (node := units.nodes[source // units.features]) not in by_node:
-            by_node[node] = _response_charts(fitted, source)
+    by_node = _responses_by_node(fitted, [name for name, _ in Counter(edges.source).most_common(SHOWN_SOURCES)])
     following = "The total effect over time, along all paths, of one unit at step 0, with 95% bands."
     if len(by_node) > 1:
         following += f" Choose one of the {len(by_node)} nodes that drive most to see its own."
