@@ -67,5 +67,7 @@ def clock_of(times: Sequence[Float[Array, "time"]], *, uses_spacing: bool = Fals
 def unbroken(present: Bool[Array, "time"], times: Float[Array, "time"], longest: float) -> list[slice]:
     """The stretches of two steps or more that lie between holes and steps that are not `present`."""
     joined = present[:-1] & present[1:] & (times[1:] - times[:-1] <= longest)
+    if len(joined) and joined.all():
+        return [slice(0, len(times))]
     bounds = [0, *(np.flatnonzero(~joined) + 1).tolist(), len(times)]
     return [slice(start, end) for start, end in itertools.pairwise(bounds) if end - start > 1]

@@ -86,10 +86,15 @@ def _read_file(path: Path, layout: Layout) -> Series:
     return read_series(path, layout)
 
 
+def _is_partner_of_any(path: Path, files: list[Path], before: int) -> bool:
+    partner = arrays.nri_partner(path)
+    return partner is not None and partner in files[:before]
+
+
 def _read_files(paths: Sequence[PathLike], layout: Layout) -> Series:
     files = expanded(paths)
     _require_distinct(files)
-    files = [path for index, path in enumerate(files) if arrays.nri_partner(path) not in files[:index]]
+    files = [path for index, path in enumerate(files) if not _is_partner_of_any(path, files, index)]
     names = [path.name for path in files]
     names = names if len(set(names)) == len(names) else [str(path) for path in files]
     return joined([_adjusted(_read_file(path, layout), layout) for path in files], names, "file")

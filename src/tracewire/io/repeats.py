@@ -17,6 +17,10 @@ def _first_repeat(series: Series) -> tuple[int, int, int] | None:
     """Counting through all trajectories: the first step of a stretch, that of its repeat, and their length."""
     runs = [run.reshape(len(run), -1) for run in series.trajectories]
     values = np.concatenate([run[:, :: -(-run.shape[1] // COMPARED)] for run in runs])
+    # Stretches can repeat only if so many values of any one node do, and in measured data they seldom do.
+    first_node = np.sort(values[:, 0])
+    if np.count_nonzero(~(first_node[1:] > first_node[:-1])) < FEWEST_STEPS:
+        return None
     codes = pd.factorize(pd.util.hash_pandas_object(pd.DataFrame(values), index=False))[0]
     _, first_seen, counts = np.unique(codes, return_index=True, return_counts=True)
     # How far back each step lies the same step, if that is the only other one.

@@ -38,6 +38,10 @@ def _body(text: Text, block: Block) -> tuple[list[str], pd.Index]:
 
 def _guessed_decimal(text: Text, lines: list[str]) -> str:
     stride = max(len(lines) // sample_size(lines[0]), 1)
+    # Between commas, only a quoted cell can hold one.
+    sign = '"' if text.separator == "," else ","
+    if not any(sign in line for line in lines[::stride]):
+        return "."
     cells = (cell for line in lines[::stride] for cell in text.cells(line))
     marked = [cell for cell in cells if "," in cell or "." in cell]
     if not any("," in cell for cell in marked):
