@@ -17,7 +17,7 @@ import tracewire as tw
 from tracewire.methods.auto.judge.hearing import KINDS, judged
 from tracewire.methods.auto.judge.network import BACKWARD, BOTH, FORWARD
 from tracewire.methods.auto.judge.stored import shipped
-from tracewire.methods.auto.lagged.evidence import Settings
+from tracewire.methods.auto.lagged.fitting import Settings
 from tracewire.training.hearings import trained_hearings
 from tracewire.training.learning import Plan
 from tracewire.training.recipe import drawn_cases

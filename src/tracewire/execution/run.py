@@ -4,14 +4,16 @@ import contextlib
 import dataclasses
 import functools
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor
-from typing import Any
+from concurrent.futures import Executor, ThreadPoolExecutor
+from typing import Any, TypeVar
 
 from tracewire.execution.checkpoint import Checkpoint
 from tracewire.execution.workers import one_blas_thread, opened, shipped
 
 Progress = Callable[[str, int, int], None]
 State = dict[str, Any]
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 def _work(function: Callable[[Any, Any], Any], shared: Any, piece: Any) -> Any:
@@ -48,6 +50,12 @@ class Run:
                     self.checkpoint.save(stage, index, result)
                 self._report(stage, done, len(pieces))
                 yield index, result
+
+    def each(self, function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+        """In order, for steps too short to send away or to keep. Only local threads share them."""
+        if isinstance(self.executor, ThreadPoolExecutor) and len(items) > 1:
+            return self.executor.map(function, items)
+        return map(function, items)
 
     def train(
         self, stage: str, advance: Callable[[Any, State], State], shared: Any, starts: Sequence[State], steps: int

@@ -23,7 +23,7 @@ def slots_for(problem: Problem, candidates: int | None) -> int:
 
 def shortlist(problem: Problem, run: Run, count: int) -> Bool[Array, "source target"]:
     """The required edges, and each target's best `count` sources by `auto`, whether reported or not."""
-    scores = Auto().fit(dataclasses.replace(problem, reported=problem.controls), run).scores
+    scores = np.asarray(Auto().fit(dataclasses.replace(problem, reported=problem.controls), run).scores)
     best_first = np.argsort(-np.where(problem.controls, scores, -1), axis=0)
     chosen = problem.required.copy()
     np.put_along_axis(chosen, best_first[:count], True, axis=0)

@@ -26,7 +26,9 @@ class Pairs(NamedTuple):
 
     @classmethod
     def of(cls, problem: Problem) -> "Pairs":
-        return cls(problem.reported, problem.controls & ~problem.confounds[:, None], problem.required)
+        confounds = problem.confounds
+        controls = problem.controls & ~confounds[:, None] if confounds.any() else problem.controls
+        return cls(problem.reported, controls, problem.required)
 
 
 def pair_dtype(nodes: int) -> type:

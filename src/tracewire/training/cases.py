@@ -13,7 +13,7 @@ from tracewire.methods.auto import Auto
 from tracewire.methods.auto.evidence.clues import Dossier
 from tracewire.methods.auto.evidence.gathering import gather
 from tracewire.methods.auto.judge.network import APART, BACKWARD, BOTH, FORWARD, SHARED
-from tracewire.methods.auto.lagged.evidence import Settings
+from tracewire.methods.auto.lagged.fitting import Settings
 from tracewire.methods.base import Problem, Resting
 from tracewire.numerics.rows import standardise
 from tracewire.systems import prior

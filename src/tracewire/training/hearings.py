@@ -7,7 +7,7 @@ import numpy as np
 from tracewire.arrays import Array, Float
 from tracewire.methods.auto.evidence.clues import Dossier
 from tracewire.methods.auto.judge.context import Beliefs, context_of
-from tracewire.methods.auto.judge.hearing import Hearing, Logits, first_logits, heard, joined
+from tracewire.methods.auto.judge.hearing import Hearing, Logits, first_logits, heard
 from tracewire.methods.auto.judge.network import FORWARD
 from tracewire.training.archive import Archive, Names, compact
 from tracewire.training.cases import Case
@@ -45,7 +45,7 @@ def trained_hearings(
             beliefs = [Beliefs.of(each) for each in logits]
             contexts = [compact(context_of(dossier, each)) for dossier, each in zip(dossiers, beliefs, strict=True)]
             archives.append(Archive.of(contexts, Names.among(contexts)))
-            seen, doubt = list(map(joined, dossiers, contexts)), np.concatenate([each.link for each in beliefs])
+            seen, doubt = list(map(Dossier.joined, dossiers, contexts)), np.concatenate([each.link for each in beliefs])
         attention = np.where(states >= FORWARD, 1, np.clip(4 * doubt, LEAST_ATTENTION, 1)).astype(np.float32)
         hearings.append(learned(Lessons(archives, np.concatenate(logits), states, weight, attention), plan, rng))
         report(f"hearing {len(hearings)} of {len(plans)} is trained")

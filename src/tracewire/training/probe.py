@@ -9,8 +9,8 @@ from tracewire.execution.run import Run
 from tracewire.methods.auto import Auto
 from tracewire.methods.auto.evidence.gathering import gather
 from tracewire.methods.auto.judge.context import context_of
-from tracewire.methods.auto.judge.hearing import KINDS, Hearing, joined, judged
-from tracewire.methods.auto.lagged.evidence import Settings
+from tracewire.methods.auto.judge.hearing import KINDS, Hearing, judged
+from tracewire.methods.auto.lagged.fitting import Settings
 from tracewire.methods.base import Problem, Resting
 
 
@@ -41,7 +41,7 @@ def probed(hearings: Sequence[Hearing]) -> dict[str, float]:
     sizes: dict[str, float] = {}
     for label, problem in _problems().items():
         dossier = gather(problem, Settings.of(Auto()), Run()).dossier
-        dossier = joined(dossier, context_of(dossier, judged(hearings[:1], dossier)))
+        dossier = dossier.joined(context_of(dossier, judged(hearings[:1], dossier)))
         for kind in KINDS:
             sizes |= {f"{label}: {name}": float(np.abs(clue).mean()) for name, clue in getattr(dossier, kind).items()}
     return sizes

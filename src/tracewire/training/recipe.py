@@ -8,7 +8,7 @@ from tracewire.execution.run import Run
 from tracewire.execution.workers import workers
 from tracewire.methods.auto.judge.familiarity import Familiar
 from tracewire.methods.auto.judge.stored import Judge
-from tracewire.methods.auto.lagged.evidence import Settings
+from tracewire.methods.auto.lagged.fitting import Settings
 from tracewire.systems.prior import FAMILIES
 from tracewire.training.cases import Case, draw_case
 from tracewire.training.hearings import trained_hearings

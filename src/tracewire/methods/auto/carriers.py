@@ -4,8 +4,8 @@ import numpy as np
 
 from tracewire.arrays import Array, Bool
 from tracewire.columns import LAG, P_VALUE, STRENGTH, Column
-from tracewire.methods.auto.evidence.clues import Matrix
 from tracewire.methods.auto.evidence.timing import Test
+from tracewire.methods.auto.pairs import Directed
 
 # Bonferroni's shares of the error rate. The levels give only a sign, where nothing else shows.
 BUDGET = {"lagged": 0.7, "same step": 0.2, "delayed": 0.1, "resting": 0.5}
@@ -13,11 +13,11 @@ CLEAR_P = 1e-3
 FAINT_P = 0.01
 
 
-def _either(use_first: Bool[Array, "source target"], first: Test, second: Test) -> Test:
+def _either(use_first: Bool[Array, "way pair"], first: Test, second: Test) -> Test:
     return Test(*(np.where(use_first, one, other) for one, other in zip(first, second, strict=True)))
 
 
-def _outweighs(rival: Test, held: Test) -> Bool[Array, "source target"]:
+def _outweighs(rival: Test, held: Test) -> Bool[Array, "way pair"]:
     """Where both are clear, the smaller effect is most often an echo of the larger."""
     is_larger = np.abs(rival.strength) > np.abs(held.strength)
     return (rival.p_value < CLEAR_P) & (is_larger | (held.p_value > CLEAR_P))
@@ -35,7 +35,7 @@ def carrier(tests: dict[str, Test], lags: int) -> Test:
     return best
 
 
-def carried_columns(tests: dict[str, Test], lags: int, features: int) -> dict[Column, Matrix]:
+def carried_columns(tests: dict[str, Test], lags: int, features: int) -> dict[Column, Directed]:
     if "lagged" not in tests:
         return {P_VALUE: tests["resting"].p_value, STRENGTH: tests["resting"].strength}
     budget = {name: share for name, share in BUDGET.items() if name in tests}
@@ -43,7 +43,7 @@ def carried_columns(tests: dict[str, Test], lags: int, features: int) -> dict[Co
     for name, share in budget.items():
         np.minimum(p_value, tests[name].p_value * (sum(budget.values()) / share), out=p_value)
     best = carrier(tests, lags)
-    columns = {P_VALUE: p_value, STRENGTH: best.strength, LAG: np.asarray(best.lag)}
+    columns = {P_VALUE: p_value, STRENGTH: best.strength, LAG: np.asarray(best.lag, np.int16)}
     if features > 1:
         # A sign has no meaning between nodes with several features.
         del columns[STRENGTH]

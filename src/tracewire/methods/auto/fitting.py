@@ -5,27 +5,34 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tracewire.arrays import Array, Bool
-from tracewire.columns import LAG, LAG_TIME, PROBABILITY, Q_VALUE, Column
+from tracewire.arrays import Array, Bool, Float, Floats, Int
+from tracewire.columns import LAG, LAG_TIME, PROBABILITY, Q_VALUE, SCORE, Column
 from tracewire.errors import counted
 from tracewire.execution.run import Run
-from tracewire.methods.auto import Auto
+from tracewire.methods.auto import Auto, unlisted
 from tracewire.methods.auto.carriers import carried_columns
-from tracewire.methods.auto.evidence import spacing
-from tracewire.methods.auto.evidence.clues import Matrix
+from tracewire.methods.auto.evidence import shortlist, spacing
 from tracewire.methods.auto.evidence.gathering import gather
 from tracewire.methods.auto.judge.hearing import judged
 from tracewire.methods.auto.judge.stored import shipped
-from tracewire.methods.auto.lagged.evidence import Settings
-from tracewire.methods.auto.verdict import believed_columns, expected_false_share, hidden_cause_doubts, score_of
+from tracewire.methods.auto.lagged.fitting import Settings
+from tracewire.methods.auto.pairs import Matrix
+from tracewire.methods.auto.verdict import Tally, believed_columns, expected_false_share, hidden_cause_doubts, score_of
 from tracewire.methods.base import Estimate, Problem
+from tracewire.shortlisted import GRADES, Shortlisted
 
 # An input that is expected to have more targets than this is a common cause of them.
 SEVERAL_TARGETS = 1.5
+# A fit smaller than both of these is mostly Python, which workers would only slow down.
+SHARED_CELLS, SHARED_NODES = 20_000, 33
 
 
 class Assessment(NamedTuple):
-    columns: dict[Column, Matrix]
+    """The `columns` of the `edges` that were judged, and in a large network the `grades` of all the others."""
+
+    edges: Int[Array, "2 edge"]
+    columns: dict[Column, Float[Array, "edge"]]
+    grades: unlisted.Grades
     notes: list[str]
     warnings: list[str]
 
@@ -43,30 +50,38 @@ def _in_own_order(problem: Problem) -> Problem:
     )
 
 
-def _with_confounds(matrix: Matrix, confounds: Bool[Array, "node"], fill: float) -> Matrix:
+def _with_confounds(grades: unlisted.Grades, confounds: Bool[Array, "node"]) -> unlisted.Grades:
     if not confounds.any():
-        return matrix
-    whole = np.full((len(confounds), len(confounds)), fill, matrix.dtype)
-    whole[np.ix_(~confounds, ~confounds)] = matrix
+        return grades
+    whole = np.zeros((len(confounds), len(confounds)), grades.dtype)
+    whole[np.ix_(~confounds, ~confounds)] = grades
     return whole
 
 
 def _assessed(options: Auto, problem: Problem, run: Run, stage: str) -> Assessment:
     evidence = gather(problem, Settings.of(options), run, stage)
+    listing, reported = evidence.listing, evidence.pairs.reported
+    listed = listing.pairs
+    beliefs = judged(shipped().hearings, evidence.dossier, run)
     columns = carried_columns(evidence.tests, options.lags, problem.features)
-    evidence.tests.clear()
-    beliefs = judged(shipped().hearings, evidence.dossier)
-    columns |= believed_columns(evidence, beliefs)
+    columns |= believed_columns(listed, evidence.pairs, beliefs)
+    if listing.grades is None:
+        grades = np.zeros(reported.shape, np.uint8)
+        grades[listed.sources, listed.targets] = listed.both_ways(reported)
+    else:
+        grades = unlisted.regraded_in_place(listing, columns[PROBABILITY], reported)
     confounds = problem.confounds
     return Assessment(
-        {column: _with_confounds(matrix, confounds, column.fill) for column, matrix in columns.items()},
+        np.flatnonzero(~confounds).take([listed.sources.ravel(), listed.targets.ravel()]),
+        {column: values.ravel() for column, values in columns.items()},
+        _with_confounds(grades, confounds),
         evidence.notes,
-        shipped().familiar.doubts(evidence.dossier.overall) + hidden_cause_doubts(beliefs),
+        shipped().familiar.doubts(evidence.dossier.overall) + hidden_cause_doubts(beliefs.shared[listing.sample.drawn]),
     )
 
 
-def _common_drivers(problem: Problem, probability: Matrix) -> Bool[Array, "node"]:
-    drivers = probability.sum(1) > SEVERAL_TARGETS
+def _common_drivers(problem: Problem, found: Assessment) -> Bool[Array, "node"]:
+    drivers = np.bincount(found.edges[0], found.columns[PROBABILITY], problem.nodes) > SEVERAL_TARGETS
     for predicted in problem.predicted:
         drivers &= ~predicted.any(0)
     return drivers & bool(problem.predicted)
@@ -74,27 +89,55 @@ def _common_drivers(problem: Problem, probability: Matrix) -> Bool[Array, "node"
 
 def _given_common_drivers(options: Auto, problem: Problem, run: Run, first: Assessment) -> Assessment:
     """An input that drives several nodes drowns their links. So the other pairs are judged with it as a confound."""
-    drivers = _common_drivers(problem, first.columns[PROBABILITY])
+    drivers = _common_drivers(problem, first)
+    if not drivers.any():
+        return first
     others = ~(drivers | drivers[:, None])
-    if not drivers.any() or not (problem.reported & others).any():
+    if not (problem.reported & others).any():
         return first
     rest = dataclasses.replace(problem, reported=problem.reported & others, required=problem.required & others)
     second = _assessed(options, rest, run, "targets, given the inputs")
-    columns = {column: np.where(others, second.columns[column], matrix) for column, matrix in first.columns.items()}
+    from_first, from_second = ~others[*first.edges], others[*second.edges]
     note = f"controlled for {counted(int(drivers.sum()), 'input')} with several targets while judging the other edges"
-    return Assessment(columns, [*first.notes, note], second.warnings)
+    return Assessment(
+        np.hstack([first.edges[:, from_first], second.edges[:, from_second]]),
+        {name: np.append(own[from_first], second.columns[name][from_second]) for name, own in first.columns.items()},
+        np.where(others, second.grades, first.grades),
+        [*first.notes, note],
+        second.warnings,
+    )
 
 
-def _lag_times(lag: Matrix, lags: int, problem: Problem) -> Matrix:
+def _lag_times(lag: Floats, lags: int, problem: Problem) -> Floats:
     """The lagged evidence counts in short steps. Delays beyond it are counted in steps as they came."""
     return lag * np.where(lag > lags, spacing.typical_step(problem.times), spacing.short_step(problem.times))
 
 
+def _matrix(found: Assessment, values: Float[Array, "edge"], elsewhere: Floats | float) -> Matrix | Shortlisted:
+    """`elsewhere` is the value of the other pairs: one for all, or by grades."""
+    by_grades = np.broadcast_to(np.asarray(elsewhere, values.dtype), (GRADES, GRADES))
+    if len(found.grades) > shortlist.ALL_JUDGED_NODES:
+        return Shortlisted(found.edges, values, found.grades, by_grades)
+    matrix = np.full(found.grades.shape, by_grades[0, 0])
+    matrix[*found.edges] = values
+    return matrix
+
+
 def fit(options: Auto, problem: Problem, run: Run) -> Estimate:
     problem = _in_own_order(problem)
-    columns, notes, warnings = _given_common_drivers(options, problem, run, _assessed(options, problem, run, "targets"))
+    if problem.nodes * sum(map(len, problem.trajectories)) < SHARED_CELLS and problem.nodes < SHARED_NODES:
+        run = dataclasses.replace(run, executor=None)
+    found = _given_common_drivers(options, problem, run, _assessed(options, problem, run, "targets"))
+    columns, by_grades = found.columns, unlisted.columns_by_grades()
     if problem.trajectories and not spacing.is_even(problem.times):
         columns[LAG_TIME] = _lag_times(columns[LAG], options.lags, problem)
-    scores = score_of(columns[PROBABILITY])
-    columns[Q_VALUE] = expected_false_share(scores, columns[PROBABILITY], problem.reported)
-    return Estimate(scores, columns, notes=notes, warnings=warnings)
+
+    tally = Tally(
+        np.append(columns[PROBABILITY], by_grades[PROBABILITY]),
+        np.append(problem.reported[*found.edges], unlisted.edges_by_grade(found.grades, found.edges)),
+    )
+    shares = expected_false_share(tally)
+    columns[Q_VALUE], by_grades[Q_VALUE] = shares[:-GRADES], shares[-GRADES:, None]
+    columns[SCORE], by_grades[SCORE] = score_of(columns[PROBABILITY]), score_of(by_grades[PROBABILITY])
+    matrices = {name: _matrix(found, values, by_grades.get(name, name.fill)) for name, values in columns.items()}
+    return Estimate(matrices.pop(SCORE), matrices, notes=found.notes, warnings=found.warnings)

@@ -10,9 +10,10 @@ from tracewire.arrays import Array, Bool, Float
 from tracewire.columns import DIRECTION_KNOWN
 from tracewire.methods.assumptions import doubts
 from tracewire.methods.auto.empirical_null import against_empirical_null
+from tracewire.methods.auto.pairs import AllPairs
 from tracewire.methods.auto.same_step.direction import directed_by_inputs, skew_direction
-from tracewire.methods.auto.same_step.links import link_strength, link_tests
-from tracewire.methods.auto.same_step.signals import Signals, innovations, levels
+from tracewire.methods.auto.same_step.links import LinkTests, link_tests
+from tracewire.methods.auto.same_step.signals import innovations, levels
 from tracewire.methods.base import Estimate, Problem
 from tracewire.methods.tabular import edge_columns, prepared_rows
 from tracewire.numerics.rows import Rows
@@ -36,10 +37,9 @@ def oriented(
 
 
 def directed_tests(
-    signals: Signals, direction: Float[Array, "source target"], rows: Rows, reported: Bool[Array, "source target"]
+    tests: LinkTests, direction: Float[Array, "source target"], rows: Rows, reported: Bool[Array, "source target"]
 ) -> DirectedTests:
     """A link whose direction is decided counts one way only."""
-    tests = link_tests(signals)
     p_value, warnings = against_empirical_null(tests.p_value, reported, "same-step")
     p_value[direction < -DECISIVE_Z] = 1
     flips = rows.flips[:, 0].astype(tests.partial.dtype)
@@ -50,12 +50,13 @@ def directed_tests(
 
 def fit(problem: Problem) -> Estimate:
     rows = prepared_rows(problem)
-    surprises = innovations(rows)
-    direction = directed_by_inputs(skew_direction(surprises), rows.inputs)
-    tests = directed_tests(surprises, direction, rows, problem.reported)
+    surprises, at = innovations(rows), AllPairs(rows.nodes)
+    links = link_tests(surprises, at)
+    direction = directed_by_inputs(skew_direction(surprises, at), rows.inputs)
+    tests = directed_tests(links, direction, rows, problem.reported)
     columns = edge_columns(problem, tests.p_value, tests.strength, lag=np.zeros(direction.shape, np.int16))
     return Estimate(
-        oriented([link_strength(levels(rows)), link_strength(surprises)], direction),
+        oriented([link_tests(levels(rows), at).strength, links.strength], direction),
         columns | {DIRECTION_KNOWN: tests.direction_known},
         warnings=tests.warnings + doubts(rows, surprises.values[..., 0], "instant"),
     )

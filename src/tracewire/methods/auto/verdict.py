@@ -1,20 +1,25 @@
 """From the judge's beliefs to the columns of a result, all in one order."""
 
-import numpy as np
-import scipy
+from typing import NamedTuple
 
-from tracewire.arrays import Array, Bool
+import numpy as np
+
+from tracewire.arrays import Array, Bool, Float, Floats
 from tracewire.columns import DIRECTION_KNOWN, LINK_PROBABILITY, PROBABILITY, SHARED_CAUSE, Column
-from tracewire.methods.auto.evidence.clues import Matrix
-from tracewire.methods.auto.evidence.gathering import Evidence
 from tracewire.methods.auto.judge.context import Beliefs
-from tracewire.methods.tabular import pair_dtype
+from tracewire.methods.auto.pairs import Directed, PairList
+from tracewire.methods.tabular import Pairs
 
 # A direction is known when, given that there is a link, it is this likely.
 DECISIVE_SHARE = 0.8
-# Pairs that were not shortlisted rank below all but this share of those that were.
-UNLISTED_QUANTILE = 0.02
 WIDESPREAD_SHARE = 0.25
+
+
+class Tally(NamedTuple):
+    """Probabilities, and the number of reported edges that have each."""
+
+    probability: Float[Array, "kind"]
+    edges: Float[Array, "kind"]
 
 
 def _with_reverse_ruled_out(beliefs: Beliefs, reported: Bool[Array, "way pair"]) -> Beliefs:
@@ -26,34 +31,24 @@ def _with_reverse_ruled_out(beliefs: Beliefs, reported: Bool[Array, "way pair"])
     return beliefs._replace(edge=edge, link=np.where(reported.all(0), beliefs.link, edge.max(0)))
 
 
-def _probability(evidence: Evidence, beliefs: Beliefs, reported: Bool[Array, "way pair"]) -> Matrix:
-    listed = evidence.dossier.pairs
-    ceiling = np.quantile(beliefs.edge[reported], UNLISTED_QUANTILE)
-    probability = (ceiling * scipy.special.expit(evidence.screen)).astype(pair_dtype(listed.nodes))
-    probability[listed.sources, listed.targets] = beliefs.edge
-    return probability
-
-
-def score_of(probability: Matrix) -> Matrix:
+def score_of(probability: Floats) -> Floats:
     """√(−2 log P(no edge)), which reads like a z-score and keeps near-certain edges apart."""
     return np.sqrt(-2 * np.log1p(-np.minimum(probability, 1 - np.finfo(probability.dtype).epsneg)))
 
 
-def expected_false_share(scores: Matrix, probability: Matrix, reported: Bool[Array, "source target"]) -> Matrix:
+def expected_false_share(tally: Tally) -> Float[Array, "kind"]:
     """The mean of 1 − probability over the edges that score at least as high."""
-    falling = -scores[reported]
+    falling = -score_of(tally.probability)
     order = np.argsort(falling)
-    falling = falling[order]
-    running = np.cumsum(1 - probability[reported][order], dtype=float) / np.arange(1, len(order) + 1)
+    falling, edges = falling[order], tally.edges[order]
+    running = np.cumsum((1 - tally.probability[order]) * edges, dtype=float) / np.maximum(np.cumsum(edges), 1)
     shares = np.empty_like(falling)
     shares[order] = np.maximum.accumulate(running)[np.searchsorted(falling, falling, side="right") - 1]
-    q_value = np.ones_like(scores)
-    q_value[reported] = shares
-    return q_value
+    return shares
 
 
-def hidden_cause_doubts(beliefs: Beliefs) -> list[str]:
-    share = float(np.mean(beliefs.shared > 0.5))
+def hidden_cause_doubts(shared: Float[Array, "pair"]) -> list[str]:
+    share = float(np.mean(shared > 0.5))
     if share < WIDESPREAD_SHARE:
         return []
     return [
@@ -62,18 +57,18 @@ def hidden_cause_doubts(beliefs: Beliefs) -> list[str]:
     ]
 
 
-def believed_columns(evidence: Evidence, beliefs: Beliefs) -> dict[Column, Matrix]:
-    listed, pairs = evidence.dossier.pairs, evidence.pairs
-    reported = listed.both_ways(pairs.reported)
+def is_decisive(forward: Floats, backward: Floats, link: Floats) -> Floats:
+    return np.maximum(forward, backward) >= DECISIVE_SHARE * link
+
+
+def believed_columns(listed: PairList, pairs: Pairs, beliefs: Beliefs) -> dict[Column, Directed]:
+    reported, required = listed.both_ways(pairs.reported), listed.both_ways(pairs.required)
     beliefs = _with_reverse_ruled_out(beliefs, reported)
-    probability = _probability(evidence, beliefs, reported) * pairs.reported
-    probability[pairs.required] = 1
-    link = probability + probability.T
-    link[listed.sources, listed.targets] = np.minimum(beliefs.link, 1)
-    link[pairs.required | pairs.required.T] = 1
+    probability = np.where(required, 1, beliefs.edge).astype(listed.dtype)
+    link = np.where(required.any(0), 1, np.minimum(beliefs.link, 1)).astype(listed.dtype)
     return {
         PROBABILITY: probability,
-        LINK_PROBABILITY: link,
-        SHARED_CAUSE: np.minimum(listed.matrix(beliefs.shared.astype(link.dtype)), 1 - link),
-        DIRECTION_KNOWN: np.maximum(probability, probability.T) >= DECISIVE_SHARE * link,
+        LINK_PROBABILITY: np.tile(link, (2, 1)),
+        SHARED_CAUSE: np.tile(np.minimum(beliefs.shared.astype(link.dtype), 1 - link), (2, 1)),
+        DIRECTION_KNOWN: is_decisive(probability, probability[::-1], link),
     }

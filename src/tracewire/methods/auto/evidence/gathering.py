@@ -1,25 +1,28 @@
 """The steps from a problem to its evidence: mend the data, run the tests, and file every clue."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator, Sequence
+import functools
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
-import scipy
 
-from tracewire.arrays import Array, Float
 from tracewire.execution.run import Run
-from tracewire.methods.auto.evidence import experiments, shortlist, spacing, timing, views
-from tracewire.methods.auto.evidence.clues import Clue, Dossier, Matrix, PairList
+from tracewire.methods.auto.evidence import screens, shortlist, spacing, timing, views
+from tracewire.methods.auto.evidence.clues import Clerk, Clue, Dossier
+from tracewire.methods.auto.evidence.interventions import intervention_clues
 from tracewire.methods.auto.evidence.mending import Mended, mended
+from tracewire.methods.auto.evidence.resting import Shifts
+from tracewire.methods.auto.evidence.shortlist import Listing
 from tracewire.methods.auto.evidence.table import Table
 from tracewire.methods.auto.evidence.timing import Test
 from tracewire.methods.auto.evidence.traits import trait_clues
-from tracewire.methods.auto.lagged.evidence import Settings, lagged_evidence
-from tracewire.methods.auto.reservoir import merged_views
+from tracewire.methods.auto.lagged.evidence import Consulted, LaggedEvidence, parents_residuals
+from tracewire.methods.auto.lagged.fitting import Settings, lagged_fit
+from tracewire.methods.auto.pairs import PairList, Picks
 from tracewire.methods.auto.same_step.signals import innovations, residuals
 from tracewire.methods.base import Problem
-from tracewire.methods.tabular import Pairs, prepared_rows
+from tracewire.methods.tabular import Pairs
 from tracewire.numerics.confounds import without_confounds
 from tracewire.numerics.rows import Rows
 
@@ -28,17 +31,23 @@ MOST_FEATURES = 4
 
 
 class Evidence(NamedTuple):
-    """
-    Attributes:
-        tests: By what they test: "same step", "lagged", "delayed", "levels" or "resting".
-        screen: One cheap score for every pair, which orders those that were not shortlisted.
-    """
+    """`tests` are by what they test: "same step", "lagged", "delayed", "levels" or "resting"."""
 
     pairs: Pairs
+    listing: Listing
     dossier: Dossier
     tests: dict[str, Test]
-    screen: Matrix
     notes: list[str]
+
+
+class Material(NamedTuple):
+    """The mended data, as the clues need them. `stepped` are the `rows` with any uneven steps recast as even ones."""
+
+    repair: Mended
+    rows: Rows
+    stepped: Rows
+    tables: list[Table]
+    lagged: Consulted | None
 
 
 def _without_confounds(problem: Problem) -> Problem:
@@ -80,7 +89,7 @@ def _over_features(each: Iterable[Iterator[Clue]]) -> Iterator[Clue]:
 
 
 def _size_clues(repair: Mended, table: Table, is_paced: bool) -> Iterator[Clue]:
-    problem, rows = repair.problem, int(table.stepped.any(1).sum())
+    problem, rows = repair.problem, int(table.has_step.sum())
     sizes = {
         "rows": np.log1p(rows),
         "run length": np.log(table.run_length),
@@ -93,74 +102,102 @@ def _size_clues(repair: Mended, table: Table, is_paced: bool) -> Iterator[Clue]:
     return (Clue(f"data/{name}", "data", np.asarray(value, float)) for name, value in sizes.items())
 
 
-def _opened(pairs: Pairs, screens: Sequence[Matrix]) -> Dossier:
-    possible = pairs.controls
-    listed = shortlist.shortlist(screens, possible) if shortlist.is_large(possible) else PairList.among(possible)
-    dossier = Dossier(listed, possible)
-    dossier.directed["data/possible"] = listed.both_ways(possible).astype(np.float32)
-    dossier.add(Clue("data/nodes", "data", np.log(len(possible))))
-    dossier.add(Clue("data/share of sources", "data", np.log(possible.any(1).mean())))
-    return dossier
+def _network_clues(pairs: Pairs, at: PairList) -> Iterator[Clue]:
+    yield Clue("data/possible", "edge", at.both_ways(pairs.controls))
+    yield Clue("data/nodes", "data", np.log(at.nodes))
+    yield Clue("data/share of sources", "data", np.log(pairs.controls.any(1).mean()))
 
 
-def _resting_test(effects: Matrix, states: int) -> Test:
-    return Test(2 * scipy.special.ndtr(-np.abs(effects)), effects / np.hypot(effects, states**0.5), 0)
+def _rows(problem: Problem) -> Rows:
+    return Rows.of(problem.trajectories, problem.predicted)
 
 
-def _from_resting_states(problem: Problem) -> Evidence:
-    assert problem.steady
-    effects = experiments.resting_effects(problem.steady)
-    pairs, screen = Pairs.of(problem), np.abs(effects)
-    dossier = _opened(pairs, [screen])
-    for clue in experiments.resting_clues(problem.steady):
-        dossier.add(clue)
-    return Evidence(pairs, dossier, {"resting": _resting_test(effects, len(problem.steady.values))}, screen, [])
+def _material(problem: Problem, pairs: Pairs, settings: Settings, run: Run, stage: str) -> Material:
+    repair = mended(problem)
+    rows = stepped = _rows(repair.problem)
+    if not spacing.is_even(problem.times):
+        rate = spacing.forgetting_rate(repair.problem)
+        stepped = _rows(spacing.evenly_paced(repair.problem, settings.lags + 1, rate))
+        step = spacing.short_step(problem.times)
+        repair.notes.append(f"used the real spacing of the times; a step of lag is {step:g}")
+    fit = lagged_fit(stepped, pairs, settings, run, stage)
+    return Material(repair, rows, stepped, _tables(rows), fit and Consulted.of(fit))
+
+
+def _listing(material: Material | None, shifts: Shifts | None, pairs: Pairs, run: Run, stage: str) -> Listing:
+    if not shortlist.is_large(pairs.controls):
+        return Listing.whole(pairs.controls)
+    sources = np.flatnonzero(pairs.controls.any(1))
+    found, known = shifts.screens(sources) if shifts else {}, Picks(*np.empty((2, 0), int))
+    if material:
+        found |= screens.table_screens(material.tables[0], sources)
+    if material and material.lagged:
+        found |= screens.lagged_screens(material.lagged, sources)
+        known = screens.best_close(material.lagged.fit)
+    return shortlist.shortlist(found, sources, pairs, known, run, stage)
+
+
+def _lagged_evidence(material: Material, pairs: Pairs, at: PairList, run: Run) -> LaggedEvidence:
+    if material.lagged is None:
+        return LaggedEvidence.none(at)
+    wanted = at.both_ways(pairs.controls) & material.lagged.fit.fitted[at.targets]
+    return material.lagged.evidence(at, at.in_parts(wanted), run)
+
+
+def _same_step(material: Material, at: PairList) -> tuple[Test, list[Clue]]:
+    left = innovations(material.stepped)
+    if material.lagged:
+        fit = material.lagged.fit
+        left = residuals(left, parents_residuals(fit, material.stepped), fit.fitted)
+    return timing.same_step(left, at)
+
+
+def _tested(
+    material: Material, problem: Problem, pairs: Pairs, clerk: Clerk, run: Run
+) -> tuple[dict[str, Test], list[Dossier]]:
+    """The tests and the clues that the trajectories give."""
+    at, tables = clerk.pairs, material.tables
+    lagged = _lagged_evidence(material, pairs, at, run)
+    lag_test = Test(lagged.p_value, lagged.strength, lagged.lag)
+    testers: dict[str, Callable[[], tuple[Test, Iterable[Clue]]]] = {
+        "delayed": lambda: timing.delayed(tables[0], at, at.both_ways(pairs.controls)),
+        "same step": lambda: _same_step(material, at),
+        "lagged": lambda: (lag_test, timing.lagged_clues(lagged, lag_test)),
+        "levels": lambda: timing.levels(tables[0], at),
+    }
+    by_feature = [[*views.view_clues(table, at, len(tables) == 1), trait_clues(table)] for table in tables]
+    groups = [_over_features(each) for each in zip(*by_feature, strict=True)]
+    groups.append(_size_clues(material.repair, tables[0], is_paced=material.stepped is not material.rows))
+    if not all(predicted.all() for predicted in problem.predicted):
+        # As recorded: giving each run its own level would hide what an intervention shifted.
+        groups.append(intervention_clues(_tables(_rows(problem))[0], at))
+
+    tests = {}
+
+    def filed(job: str | Iterator[Clue]) -> Dossier:
+        if not isinstance(job, str):
+            return clerk.filed(job)
+        test, clues = testers[job]()
+        rows = material.stepped if job in ("same step", "lagged") else material.rows
+        tests[job] = test.as_given(rows.flips[:, 0], at)
+        return clerk.filed(clues)
+
+    return tests, list(run.each(filed, [*testers, *groups]))
 
 
 def gather(problem: Problem, settings: Settings, run: Run, stage: str = "targets") -> Evidence:
-    """Its matrices leave out the problem's confounds. `stage` names the work in checkpoints."""
+    """Its node numbers leave out the problem's confounds. `stage` names the work in checkpoints."""
     problem = _without_confounds(problem)
-    if not problem.trajectories:
-        return _from_resting_states(problem)
-    repair = mended(problem)
-    pairs, rows, notes = Pairs.of(problem), prepared_rows(repair.problem), repair.notes
-    tables = _tables(rows)
-
-    stepped = rows
-    if is_paced := not spacing.is_even(problem.times):
-        rate = spacing.forgetting_rate(repair.problem)
-        stepped = prepared_rows(spacing.evenly_paced(repair.problem, settings.lags + 1, rate))
-        notes.append(f"used the real spacing of the times; a step of lag is {spacing.short_step(problem.times):g}")
-    lagged = lagged_evidence(stepped, pairs, settings, run, stage)
-    left = residuals(innovations(stepped), lagged.residuals, lagged.fitted)
-    delay = timing.delayed(tables[0], pairs)
-    flips: Float[Array, "node"] = rows.flips[:, 0]
-    tests = {
-        "same step": timing.same_step_test(left, stepped.flips[:, 0]),
-        "lagged": Test(lagged.p_value, lagged.strength, lagged.lag),
-        "delayed": timing.delay_test(delay, flips),
-        "levels": timing.level_test(tables[0], flips),
-    }
-    screens = [merged_views(lagged), np.abs(tests["same step"].strength), np.abs(delay.z)]
-    screens.append(np.abs(tests["levels"].strength))
-    if problem.steady:
-        effects = experiments.resting_effects(problem.steady)
-        tests["resting"] = _resting_test(effects, len(problem.steady.values))
-        screens.append(np.abs(effects))
-
-    dossier, screen = _opened(pairs, screens), screens[0]
-    del screens
-    for clues in (
-        _size_clues(repair, tables[0], is_paced),
-        timing.lagged_clues(lagged, flips),
-        timing.residual_clues(left, tests["same step"]),
-        timing.delay_clues(delay),
-        _over_features(views.view_clues(table, len(tables) == 1) for table in tables),
-        _over_features(map(trait_clues, tables)),
-        # As recorded: giving each run its own level would hide what an intervention shifted.
-        experiments.intervention_clues(_tables(prepared_rows(problem))[0]),
-        experiments.resting_clues(problem.steady) if problem.steady else (),
-    ):
-        for clue in clues:
-            dossier.add(clue)
-    return Evidence(pairs, dossier, tests, screen, notes)
+    pairs = Pairs.of(problem)
+    material = _material(problem, pairs, settings, run, stage) if problem.trajectories else None
+    shifts = problem.steady and Shifts.of(problem.steady)
+    listing = _listing(material, shifts, pairs, run, stage)
+    at = listing.pairs
+    clerk = Clerk(at, pairs.controls, listing.sample)
+    tests, dossiers = _tested(material, problem, pairs, clerk, run) if material else ({}, [])
+    dossiers.append(clerk.filed(_network_clues(pairs, at)))
+    if shifts:
+        tests["resting"] = shifts.test(at)
+        dossiers.append(clerk.filed(shifts.clues(at)))
+    dossier = functools.reduce(Dossier.joined, dossiers)
+    return Evidence(pairs, listing, dossier, tests, material.repair.notes if material else [])

@@ -1,38 +1,133 @@
-"""The pairs of a large network that are worth the judge's time."""
+"""The pairs of a large network that are worth the judge's time, and a grade for all the others (Eq. 24)."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
-from tracewire.arrays import Array, Bool
-from tracewire.methods.auto.evidence.clues import Matrix, PairList
+from tracewire.arrays import Array, Bool, Float, Floats, Int, Ints
+from tracewire.execution.run import Run
+from tracewire.methods.auto.evidence.rivals import Sample
+from tracewire.methods.auto.pairs import PairList, Picks
+from tracewire.methods.auto.screen import Merit, Screen, take_best
+from tracewire.methods.tabular import Pairs
+from tracewire.shortlisted import GRADES
 
-# Up to this many possible edges, all are judged: 300 nodes.
-ALL_JUDGED = 90_000
-KEPT_SOURCES = 12
-KEPT_TARGETS = 4
-BLOCK_PAIRS = 2_000_000
+# Up to this many nodes all pairs are judged, and so they are while a shortlist would be no shorter.
+ALL_JUDGED_NODES = 300
+ALL_JUDGED_A_NODE = 40
+# Each target's best sources by each screen. Every source's best target is kept too.
+KEPT_SOURCES = {"lagged": 3, "products": 1, "same step": 4, "levels": 4, "delayed": 3, "knock-outs": 8, "resting": 4}
+DRAWN_SOURCES = 6
+# The usual level of each screen is read from about this many targets.
+GAUGED_TARGETS = 32
+GRADES_A_DEVIATION = 24
+MIDDLE_GRADE = 64
+
+
+class Listing(NamedTuple):
+    """`grades` rise with the screens' evidence, from 1. If every possible pair is listed, there are none."""
+
+    pairs: PairList
+    sample: Sample
+    grades: Int[Array, "source target"] | None
+
+    @classmethod
+    def whole(cls, possible: Bool[Array, "source target"]) -> "Listing":
+        pairs = PairList.among(possible)
+        return cls(pairs, Sample.whole(pairs), None)
+
+
+class Screening(NamedTuple):
+    """What every block of targets needs: the screens, and the mean and deviation of each one's merit."""
+
+    screens: Mapping[str, Screen]
+    levels: Mapping[str, tuple[float, float]]
+
+
+class Block(NamedTuple):
+    """Some targets, and their possible sources among those of the screens, eight to a byte."""
+
+    targets: Int[Array, "target"]
+    possible: Int[Array, "target byte"]
 
 
 def is_large(possible: Bool[Array, "source target"]) -> bool:
-    return bool(possible.sum() > ALL_JUDGED)
+    return len(possible) > ALL_JUDGED_NODES and np.count_nonzero(possible) > ALL_JUDGED_A_NODE * len(possible)
 
 
-def _best_in_columns(
-    screen: Matrix, possible: Bool[Array, "source target"], count: int
-) -> Bool[Array, "source target"]:
-    chosen, width = np.zeros_like(possible), max(1, BLOCK_PAIRS // len(possible))
-    for start in range(0, len(possible), width):
-        block = slice(start, start + width)
-        best = np.argpartition(np.where(possible[:, block], -screen[:, block], np.inf), count, axis=0)[:count]
-        np.put_along_axis(chosen[:, block], best, True, axis=0)
-    return chosen
+def shortlist(
+    screens: Mapping[str, Screen], sources: Int[Array, "source"], pairs: Pairs, known: Picks, run: Run, stage: str
+) -> Listing:
+    """The screens hold the terms of `sources`. The `known` pairs are listed whatever the screens say."""
+    possible, nodes = pairs.controls, len(pairs.controls)
+    targets = np.flatnonzero(possible.any(0))
+    size = int(np.clip(len(targets) // 16, 32, 256))
+    runs = [targets[start : start + size] for start in range(0, len(targets), size)]
+    blocks = [Block(some, np.packbits(possible[:, some][sources].T, axis=1)) for some in runs]
+    gauged = targets[:: max(1, len(targets) // GAUGED_TARGETS)]
+    levels = run.each(lambda screen: _level(screen, gauged, possible[:, gauged][sources].T), list(screens.values()))
+    screening = Screening(screens, dict(zip(screens, levels, strict=True)))
+
+    grades, results = np.zeros((nodes, nodes), np.uint8), {}
+    for index, result in run.map(f"screen of {stage}", _screened, screening, blocks):
+        grades[sources[:, None], runs[index]] = result.pop("grades").T
+        results[index] = result
+    found = [results[index] for index in range(len(blocks))]
+    best_sources = np.concatenate([result["best sources"] for result in found])
+    place, slot = np.nonzero(best_sources >= 0)
+    required = np.divmod(np.flatnonzero(pairs.required), nodes)
+    picks = [(sources[best_sources[place, slot]], targets[place]), _best_targets(found, sources), known, required]
+    picked = PairList.of(*np.concatenate(picks, axis=1), nodes)
+    drawn = _drawn(possible, sources, targets, run.seed)
+    listed = PairList.of(*np.hstack([picked.ends, drawn.ends]), nodes)
+    return Listing(listed, Sample(listed.holds(picked), listed.holds(drawn)), grades)
 
 
-def shortlist(screens: Sequence[Matrix], possible: Bool[Array, "source target"]) -> PairList:
-    """Each target's best sources and each source's best targets, by each of several kinds of evidence."""
-    chosen = np.zeros_like(possible)
-    for screen in screens:
-        chosen |= _best_in_columns(screen, possible, KEPT_SOURCES)
-        chosen |= _best_in_columns(screen.T, possible.T, KEPT_TARGETS).T
-    return PairList.among(chosen & possible)
+def _level(screen: Screen, targets: Ints, possible: Bool[Array, "target source"]) -> tuple[float, float]:
+    z = np.sqrt(screen.merit(targets)[possible])
+    return float(z.mean()), float(z.std() + 1e-6)
+
+
+def _screened(screening: Screening, block: Block) -> dict[str, Floats]:
+    count = next(iter(screening.screens.values())).terms.shape[1]
+    possible = np.unpackbits(block.possible, axis=1, count=count).view(bool)
+    is_open, total = possible.copy(), np.zeros(possible.shape, np.float32)
+    best_sources, best_targets, best_merits = [], [], []
+    for name, screen in screening.screens.items():
+        merit = screen.merit(block.targets)
+        merit *= possible
+        best_sources.append(take_best(merit, is_open, KEPT_SOURCES[name]))
+        best_merits.append(merit.max(0))
+        best_targets.append(block.targets[(merit == best_merits[-1]).argmax(0)])
+        total += _deviations(merit, *screening.levels[name])
+    total *= GRADES_A_DEVIATION / len(screening.screens) ** 0.5
+    total += MIDDLE_GRADE
+    return {
+        "grades": total.clip(1, GRADES - 1).astype(np.uint8) * possible,
+        "best sources": np.hstack(best_sources),
+        "best targets": np.array(best_targets, np.int32),
+        "their merits": np.array(best_merits),
+    }
+
+
+def _deviations(merit: Merit, mean: float, deviation: float) -> Float[Array, "target source"]:
+    z = np.sqrt(merit)
+    z -= mean
+    z /= deviation
+    return z
+
+
+def _best_targets(found: list[dict[str, Floats]], sources: Int[Array, "source"]) -> tuple[Ints, Ints]:
+    merits, targets = (np.array([result[name] for result in found]) for name in ("their merits", "best targets"))
+    best = np.take_along_axis(targets, merits.argmax(0)[None], axis=0)[0]
+    has_any = merits.max(0) > 0
+    return np.broadcast_to(sources, best.shape)[has_any], best[has_any]
+
+
+def _drawn(possible: Bool[Array, "source target"], sources: Ints, targets: Ints, seed: int) -> PairList:
+    """Possible pairs at random: some for each target, and enough that each source has as many."""
+    rng, count = np.random.default_rng(seed), DRAWN_SOURCES * max(len(sources), len(targets))
+    drawn = rng.permutation(np.resize(sources, count)), np.resize(targets, count)
+    is_possible = possible[drawn]
+    return PairList.of(drawn[0][is_possible], drawn[1][is_possible], len(possible))

@@ -9,9 +9,8 @@ import pandas as pd
 import scipy
 
 from tracewire.arrays import Array, Bool, Float, Int
+from tracewire.methods.auto.pairs import Columns
 from tracewire.numerics.rows import Rows
-
-Columns = Float[Array, "row node"]
 
 OWN_LAGS = 3
 ROWS_A_LAG = 10
@@ -80,12 +79,16 @@ class Table:
         return self.counted & self.seen[self.earlier(1)] & (self.position > 0)[:, None]
 
     @functools.cached_property
+    def has_step(self) -> Bool[Array, "row"]:
+        return np.asarray(self.stepped.any(1))
+
+    @functools.cached_property
     def levels(self) -> Scaled:
         return Scaled.of(self.values, self.counted)
 
     def own_errors(self, lags: int) -> Columns:
         """x(t) − c − Σ a_k x(t − k), with each node's own least-squares weights."""
-        lags = int(np.clip(self.stepped.any(1).sum() // ROWS_A_LAG, 1, lags))
+        lags = int(np.clip(self.has_step.sum() // ROWS_A_LAG, 1, lags))
         errors = np.empty_like(self.values)
         width = max(1, BLOCK_CELLS // len(errors))
         for start in range(0, errors.shape[1], width):

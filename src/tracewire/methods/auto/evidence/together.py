@@ -5,69 +5,62 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from tracewire.arrays import Array, Float
-from tracewire.methods.auto.evidence.clues import Matrix
-from tracewire.methods.auto.evidence.table import Columns, Scaled
+from tracewire.arrays import Floats
+from tracewire.methods.auto.evidence.table import Scaled
+from tracewire.methods.auto.pairs import Pairing
 from tracewire.methods.auto.same_step.direction import skew_direction
-from tracewire.methods.auto.same_step.links import partials_and_shares_left
+from tracewire.methods.auto.same_step.partials import Partials
 from tracewire.methods.auto.same_step.signals import Signals
-from tracewire.methods.tabular import pair_dtype
 
 # Values, unlike surprises, can be nearly collinear.
 LEAST_SHRINKAGE = 1e-4
 
 
 class Overlap(NamedTuple):
-    correlation: Matrix
-    rows: Matrix | float
+    correlation: Floats
+    rows: Floats | float
 
 
-def product(left: Columns, right: Columns) -> Matrix:
-    """Σ over rows of left[source] right[target], in the precision that so many pairs are kept in."""
-    dtype = pair_dtype(right.shape[1])
-    return left.astype(dtype, copy=False).T @ right.astype(dtype, copy=False)
-
-
-def correlation(sources: Scaled, targets: Scaled) -> Overlap:
+def correlation(sources: Scaled, targets: Scaled, at: Pairing) -> Overlap:
     """Over the rows in which both count."""
-    cross = product(sources.values, targets.values)
-    if (sources.counted == sources.counted[:, :1]).all() and (targets.counted == sources.counted[:, :1]).all():
-        rows = max(float(sources.counted[:, 0].sum()), 1.0)
+    cross = at.product(sources.values, targets.values)
+    first = sources.counted[:, :1]
+    if (sources.counted == first).all() and (targets.counted is sources.counted or (targets.counted == first).all()):
+        rows = max(float(first.sum()), 1.0)
         return Overlap(cross / rows, rows)
-    squares = product(sources.values**2, targets.counted) * product(sources.counted, targets.values**2)
-    return Overlap(cross / np.sqrt(squares + 1e-6), np.maximum(product(sources.counted, targets.counted), 1))
+    squares = at.product(sources.values**2, targets.counted) * at.product(sources.counted, targets.values**2)
+    return Overlap(cross / np.sqrt(squares + 1e-6), np.maximum(at.product(sources.counted, targets.counted), 1))
 
 
-def decoy_inflation(series: Scaled) -> Matrix:
+def decoy_inflation(series: Scaled, at: Pairing) -> Floats:
     """How many times the variance of a chance correlation exceeds that between white noises.
 
     A decoy is the source shifted round in time. Over all shifts, the mean squared correlation is the
     overlap of the two power spectra (Parseval), so memory, filters and cycles are all allowed for.
     """
     size = scipy.fft.next_fast_len(len(series.values), real=True)
-    power = np.abs(scipy.fft.rfft(series.values.astype(np.float32), size, axis=0)) ** 2
-    power = power.astype(float) / (power.mean(0) + 1e-12)
-    return np.maximum(product(power, power) / len(power), 0.25)
+    power = np.abs(scipy.fft.rfft(series.values.astype(np.float32, copy=False), size, axis=0)) ** 2
+    power = power.astype(at.dtype, copy=False) / (power.mean(0) + 1e-12)
+    return np.maximum(at.product(power, power) / len(power), 0.25)
 
 
-def partial_correlation(series: Scaled) -> tuple[Matrix, Float[Array, "node"]]:
-    """Given all other nodes, shrunk where rows are few. And the share of each node that the others leave."""
+def partials(series: Scaled) -> Partials:
+    """Given all other nodes, shrunk where rows are few."""
     values = series.values[series.counted.any(1)]
-    unit = (values / (np.linalg.norm(values, axis=0) + 1e-9)).astype(pair_dtype(values.shape[1]))
-    return partials_and_shares_left(unit, LEAST_SHRINKAGE)
+    return Partials.of(values / (np.sqrt(np.einsum("rn,rn->n", values, values)) + 1e-9), LEAST_SHRINKAGE)
 
 
-def skew_contrast(series: Scaled) -> Matrix:
-    return skew_direction(Signals(series.values[..., None], series.counted, np.ones_like(series.counted)))
+def skew_contrast(series: Scaled, at: Pairing) -> Floats:
+    return skew_direction(Signals(series.values[..., None], series.counted, np.ones_like(series.counted)), at)
 
 
-def tail_contrast(series: Scaled) -> Matrix:
+def tail_contrast(series: Scaled, at: Pairing) -> Floats:
     """The z-score of E[tanh(x) y] − E[x tanh(y)], with y turned to correlate positively with x.
 
     If x has heavy tails and drives y, then y has them only in part, and the two differ (Hyvärinen and Smith 2013).
     """
     values, bounded = series.values, np.tanh(series.values)
-    moment = np.sign(product(values, values)) * product(bounded, values)
-    variance = product(bounded * bounded, values * values)
-    variance = variance + variance.T - 2 * product(bounded * values, bounded * values)
-    return (moment - moment.T) / np.sqrt(np.maximum(variance, 0) + 1e-3)
+    moment = np.sign(at.product(values, values)) * at.product(bounded, values)
+    variance, both = at.product(bounded * bounded, values * values), bounded * values
+    variance = variance + at.reverse(variance) - 2 * at.product(both, both)
+    return (moment - at.reverse(moment)) / np.sqrt(np.maximum(variance, 0) + 1e-3)

@@ -6,14 +6,11 @@ import numpy as np
 import scipy
 
 from tracewire.arrays import Array, Bool, Float, Floats, Int, Ints
-from tracewire.methods.auto.evidence.clues import Dossier, PairList
+from tracewire.methods.auto.evidence.clues import Dossier, compressed
 from tracewire.methods.auto.judge.network import BACKWARD, BOTH, FORWARD, SHARED
+from tracewire.methods.auto.judge.routes import Routes
+from tracewire.methods.auto.pairs import Directed
 
-Directed = Float[Array, "way pair"]
-
-DENSE_NODES = 300
-# In a large network, routes are followed only along weights above this.
-NEGLIGIBLE = 0.02
 # A power this high makes a sum over routes nearly the best route.
 SHARPNESS = 4
 # A node's log odds of an edge, against the network's; and the weight, in nodes, of the first guess at their spread.
@@ -54,19 +51,6 @@ class Beliefs(NamedTuple):
 
 def _log_odds(probability: Any) -> Any:
     return scipy.special.logit(np.clip(probability, 1e-4, 1 - 1e-4))
-
-
-def _routes(pairs: PairList, first: Any, second: Any) -> Directed:
-    """Σ over k of first[source, k] second[k, target]. Each is given by pair, or by way and pair."""
-    steps = [np.broadcast_to(step, pairs.ends.shape) for step in (first, second)]
-    if pairs.nodes <= DENSE_NODES:
-        return pairs.both_ways(pairs.matrix(steps[0]) @ pairs.matrix(steps[1]))
-    sparse = []
-    for step in steps:
-        kept = step > NEGLIGIBLE**2
-        entries = step[kept], (pairs.sources[kept], pairs.targets[kept])
-        sparse.append(scipy.sparse.csr_array(entries, (pairs.nodes, pairs.nodes)))
-    return (sparse[0] @ sparse[1])[pairs.sources.ravel(), pairs.targets.ravel()].reshape(pairs.ends.shape)
 
 
 def _add_degrees(context: Dossier, beliefs: Beliefs) -> None:
@@ -111,26 +95,26 @@ def _rates(edge: Directed, node: Int[Array, "way pair"], listed: Bool[Array, "wa
     return np.log(without_this @ rates / usual)
 
 
-def _add_routes(context: Dossier, dossier: Dossier, beliefs: Beliefs) -> None:
+def _add_routes(context: Dossier, dossier: Dossier, beliefs: Beliefs, routes: Routes) -> None:
     """A third node may explain a pair away: as a relay, as a common parent, or as a child that was controlled for."""
-    pairs, edge, link = dossier.pairs, beliefs.edge, beliefs.link
-    relays = _routes(pairs, edge, edge)
+    edge, link = beliefs.edge, beliefs.link
+    relays = routes(edge, edge)
     context.directed["context/relays"] = np.log(relays + 0.02)
     context.overall["context/share of shortcuts"] = float((np.minimum(relays, 1) * edge).sum() / (edge.sum() + 0.1))
-    context.mutual["context/common parents"] = np.log(_routes(pairs, edge[::-1], edge)[0] + 0.02)
-    context.mutual["context/common children"] = np.log(_routes(pairs, edge, edge[::-1])[0] + 0.02)
-    context.mutual["context/common neighbours"] = np.log(_routes(pairs, link, link)[0] + 0.02)
+    context.mutual["context/common parents"] = np.log(routes(edge[::-1], edge)[0] + 0.02)
+    context.mutual["context/common children"] = np.log(routes(edge, edge[::-1])[0] + 0.02)
+    context.mutual["context/common neighbours"] = np.log(routes(link, link)[0] + 0.02)
     for name in ("values", "surprises"):
         if (stretched := dossier.mutual.get(f"same step/correlation of {name}")) is None:
             continue
         size = np.tanh(np.abs(stretched))
         along = link * size**SHARPNESS
-        route = np.minimum(_routes(pairs, along, along)[0] ** (1 / SHARPNESS), 0.999)
+        route = np.minimum(routes(along, along)[0] ** (1 / SHARPNESS), 0.999)
         context.mutual[f"context/{name} beyond the best route"] = np.abs(stretched) - np.arctanh(route)
         # Two parents of one child are more alike given the child than by themselves.
         partial, plain = (np.abs(dossier.mutual[f"same step/{kind} of {name}"]) for kind in ("partial z", "z"))
         colliding = np.maximum(partial - plain, 0) * (1 - link)
-        context.directed[f"context/{name} collide at the target"] = np.log1p(_routes(pairs, colliding, link))
+        context.directed[f"context/{name} collide at the target"] = np.log1p(routes(colliding, link))
 
 
 def _add_leanings(context: Dossier, dossier: Dossier, beliefs: Beliefs) -> None:
@@ -151,7 +135,7 @@ def _among_believed(size: Floats, belief: Floats) -> Floats:
     count = belief.sum() - belief + 1e-3
     mean = ((belief * size).sum() - belief * size) / count
     squares = (belief * size**2).sum() - belief * size**2 - count * mean**2
-    return np.arcsinh((size - mean) / np.sqrt((np.maximum(squares, 0) + FIRST_VARIANCE) / (count + 1)))
+    return compressed((size - mean) / np.sqrt((np.maximum(squares, 0) + FIRST_VARIANCE) / (count + 1)))
 
 
 def _add_sizes(context: Dossier, dossier: Dossier, beliefs: Beliefs) -> None:
@@ -164,12 +148,12 @@ def _add_sizes(context: Dossier, dossier: Dossier, beliefs: Beliefs) -> None:
                 added[f"context/{name} among the believed"] = _among_believed(np.abs(clues[name]), belief**3)
 
 
-def context_of(dossier: Dossier, beliefs: Beliefs) -> Dossier:
+def context_of(dossier: Dossier, beliefs: Beliefs, routes: Routes | None = None) -> Dossier:
     context = Dossier(dossier.pairs, dossier.possible)
     context.directed["context/edge"] = _log_odds(beliefs.edge)
     context.mutual["context/link"] = _log_odds(beliefs.link)
     _add_degrees(context, beliefs)
-    _add_routes(context, dossier, beliefs)
+    _add_routes(context, dossier, beliefs, routes or Routes(dossier.pairs))
     _add_leanings(context, dossier, beliefs)
     _add_sizes(context, dossier, beliefs)
     return context

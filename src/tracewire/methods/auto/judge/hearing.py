@@ -6,11 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from tracewire.arrays import Array, Float, Floats
+from tracewire.execution.run import Run
 from tracewire.methods.auto.evidence.clues import Dossier
 from tracewire.methods.auto.judge.context import Beliefs, context_of
 from tracewire.methods.auto.judge.network import Inputs, Weights, activity
+from tracewire.methods.auto.judge.routes import Routes
 
-BLOCK_PAIRS = 8192
+BLOCK_PAIRS = 1024
 KINDS = ("directed", "mutual", "overall")
 # The logit of an edge that is known not to exist.
 RULED_OUT = -60.0
@@ -61,26 +63,21 @@ def stacked(
     return np.moveaxis(np.array([clues.get(name, absent)[..., block] for name in names], np.float32), 0, -1)
 
 
-def joined(dossier: Dossier, context: Dossier) -> Dossier:
-    return Dossier(
-        dossier.pairs, dossier.possible, *(getattr(dossier, kind) | getattr(context, kind) for kind in KINDS)
-    )
-
-
-def heard(hearing: Hearing, dossier: Dossier, given: Logits) -> Logits:
-    shape = dossier.pairs.ends.shape
+def heard(hearing: Hearing, dossier: Dossier, given: Logits, run: Run | None = None) -> Logits:
+    shape = dossier.pairs.shape
     overall = np.array([[dossier.overall.get(name, 0) for name in hearing.overall.names]], np.float32)
-    logits = np.empty_like(given)
-    for start in range(0, len(given), BLOCK_PAIRS):
+
+    def logits(start: int) -> Logits:
         block = slice(start, start + BLOCK_PAIRS)
         directed = stacked(dossier.directed, hearing.directed.names, shape, block)
         mutual = stacked(dossier.mutual, hearing.mutual.names, shape[1:], block)
-        logits[block] = hearing.logits(Inputs(directed, mutual, overall, given[block]))
-    return logits
+        return hearing.logits(Inputs(directed, mutual, overall, given[block]))
+
+    return np.concatenate(list((run or Run()).each(logits, range(0, len(given), BLOCK_PAIRS))))
 
 
-def judged(hearings: Sequence[Hearing], dossier: Dossier) -> Beliefs:
-    logits = heard(hearings[0], dossier, first_logits(dossier))
+def judged(hearings: Sequence[Hearing], dossier: Dossier, run: Run | None = None) -> Beliefs:
+    logits, routes = heard(hearings[0], dossier, first_logits(dossier), run), Routes(dossier.pairs)
     for hearing in hearings[1:]:
-        logits = heard(hearing, joined(dossier, context_of(dossier, Beliefs.of(logits))), logits)
+        logits = heard(hearing, dossier.joined(context_of(dossier, Beliefs.of(logits), routes)), logits, run)
     return Beliefs.of(logits)

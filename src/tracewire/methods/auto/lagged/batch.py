@@ -12,22 +12,24 @@ class Batch(NamedTuple):
 
     Attributes:
         targets: Node numbers.
-        sources: The node numbers that at least one of these targets may hold in its model.
+        sources: The node numbers of the sources in each target's table.
         controls: Which of those each target may hold.
         required: Which it is known to hold.
         samples: How many rows each target can use.
+        choices: How many sources it may hold, in its table or not.
     """
 
     targets: Int[Array, "target"]
-    sources: Int[Array, "source"]
+    sources: Int[Array, "target source"]
     controls: Bool[Array, "target source"]
     required: Bool[Array, "target source"]
     samples: Int[Array, "target 1"]
+    choices: Int[Array, "target 1"]
 
     @property
     def prior_log_odds(self) -> Float[Array, "target 1"]:
         """Eq. 8: two parents a target are expected, and never more than half of its sources."""
-        return -np.log(np.maximum(self.controls.sum(1, keepdims=True) / 2 - 1, 1))
+        return -np.log(np.maximum(self.choices / 2 - 1, 1))
 
     def ranked(self, merit: Float[Array, "target source"]) -> Int[Array, "target source"]:
         """Each target's sources in order: the required ones, then by merit, and last those it may not hold."""

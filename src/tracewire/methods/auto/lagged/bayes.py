@@ -5,6 +5,7 @@ With weights ~ N(0, scale·σ²) and Jeffreys' prior on σ², both integrate out
     log BF = −½ log det(I + scale·G) − (n/2) log(1 − bᵀ(G + I/scale)⁻¹b / S)
 """
 
+import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -40,6 +41,19 @@ class BayesFactors:
         self.factors: Float[Array, "term term scale pair"] = cholesky_in_place(ridged, ridge)
         self.half_log_det = self._sum_by_size(np.log(self.factors[term, term] / np.sqrt(ridge)))
 
+    def in_single_precision(self) -> "BayesFactors":
+        other = copy.copy(self)
+        other.factors, other.half_log_det, other.included = (
+            array.astype(np.float32) for array in (self.factors, self.half_log_det, self.included)
+        )
+        return other
+
+    def of_some(self, pairs: Int[Array, "some"]) -> "BayesFactors":
+        other = copy.copy(self)
+        other.pairs = pairs.shape
+        other.factors, other.half_log_det = self.factors.take(pairs, axis=-1), self.half_log_det.take(pairs, axis=-1)
+        return other
+
     def log_factors(
         self,
         cross: Float[Array, "*pair term feature"],
@@ -51,7 +65,17 @@ class BayesFactors:
         explained = self._sum_by_size(solve_lower(self.factors, _pairs_last(cross)[:, :, None]) ** 2)
         total = np.broadcast_to(total, (*self.pairs, features)).reshape(-1, features).T[:, None]
         log_share_left = np.log(np.maximum(1 - explained / total, 1e-12)).sum(1)
-        return -np.broadcast_to(samples, self.pairs).ravel() / 2 * log_share_left - features * self.half_log_det
+        half_samples = np.broadcast_to(samples / 2, self.pairs).astype(explained.dtype).ravel()
+        return -half_samples * log_share_left - features * self.half_log_det
+
+    def log_mean(
+        self,
+        cross: Float[Array, "*pair term feature"],
+        total: Float[Array, "*#pair feature"],
+        samples: Int[Array, "*#pair"],
+    ) -> Float[Array, "*pair"]:
+        """Eq. 7: the mean factor over sizes and scales."""
+        return _mean_and_weights(self.log_factors(cross, total, samples))[0].reshape(self.pairs)
 
     def average(
         self,
@@ -59,17 +83,23 @@ class BayesFactors:
         total: Float[Array, "*#pair feature"],
         samples: Int[Array, "*#pair"],
     ) -> Scored:
-        """Eq. 7: the mean factor over sizes and scales."""
-        log_factors = self.log_factors(cross, total, samples)
-        peak = log_factors.max((0, 1))
-        weights = np.exp(log_factors - peak)
-        mass = weights.sum((0, 1))
-        log_mean = peak + np.log(mass / (len(self.included) * len(self.scales)))
-        variance = (self.scales @ weights / mass).T @ self.included
+        """The same, with the variances that the data favour."""
+        log_mean, weights = _mean_and_weights(self.log_factors(cross, total, samples))
+        variance = (self.scales @ weights).T @ self.included
         return Scored(log_mean.reshape(self.pairs), variance.reshape(*self.pairs, -1))
 
     def _sum_by_size(self, by_term: Float[Array, "term *rest"]) -> Float[Array, "size *rest"]:
         return (self.included @ by_term.reshape(len(by_term), -1)).reshape(-1, *by_term.shape[1:])
+
+
+def _mean_and_weights(
+    log_factors: Float[Array, "size scale pair"],
+) -> tuple[Float[Array, "pair"], Float[Array, "size scale pair"]]:
+    """The log of the mean factor, and each prior's share of it."""
+    peak = log_factors.max((0, 1))
+    weights = np.exp(log_factors - peak)
+    mass = weights.sum((0, 1))
+    return peak + np.log(mass / (weights.shape[0] * weights.shape[1])), weights / mass
 
 
 def _pairs_last(matrices: Float[Array, "*pair a b"]) -> Float[Array, "a b pair"]:

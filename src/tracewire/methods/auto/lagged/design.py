@@ -1,97 +1,98 @@
-"""The regression table of the lagged evidence (Eq. 4), built a chunk of rows at a time."""
+"""The regression table of the lagged evidence (Eq. 4)."""
 
-from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from tracewire.arrays import Array, Bool, Float, Int
+from tracewire.execution.run import Run
 from tracewire.numerics.rows import Rows, magnitude
 
-# A table of up to this many values (160 MB) is built once and kept.
-KEPT_VALUES = 20_000_000
-# A chunk is small enough for the processor's cache, but has the rows that matrix products need to run at speed.
-CHUNK_VALUES = 400_000
-CHUNK_ROWS = 1024
-FEWEST_CHUNK_ROWS = 64
+# Rows x nodes that are built at once.
+BLOCK_CELLS = 100_000
 
 
-class Design:
-    """One row for each transition that some target can use. Each node has `width` columns, in this order:
-
-    its last `lags` values, its reservoir components and the magnitudes of those lags (together, the terms of
-    its past); then its next value, and the mean of its next two. A column of ones ends the row.
+class Design(NamedTuple):
+    """One row for each transition that some target can use. It is stored in single precision, and summed in double.
 
     Attributes:
-        transitions: Which of `rows.origins` have a row here.
-        usable: (row, node), whether the node, as a target, can use the row.
-        same_rows: Every target can use every row.
+        pasts: A node's terms: its last `lags` values, its reservoir components, and the magnitudes of those lags.
+        responses: Its next value, and then the mean of its next two.
+        usable: Whether the node, as a target, can use the row.
+        transitions: Which of the origins of the `Rows` have a row here.
+        persistence, lost_freedom: Those of the `Rows`.
     """
 
-    def __init__(
-        self, rows: Rows, memory: Float[Array, "row node component"], lags: int, targets: Int[Array, "target"]
-    ) -> None:
-        self.rows, self.memory, self.lags = rows, memory, lags
-        self.nodes, self.features = rows.nodes, rows.features
-        self.lag_terms = lags * self.features
-        self.terms = 2 * self.lag_terms + memory.shape[-1]
-        self.width = self.terms + 2 * self.features
-        self.ones_column = self.nodes * self.width
-        self.transitions = np.flatnonzero(rows.usable[:, targets].any(1))
-        self.usable: Bool[Array, "row node"] = rows.usable[self.transitions]
-        self.same_rows = bool(self.usable[:, targets].all())
-        self._table: Float[Array, "row column"] | None = None
-        if len(self.transitions) * self.ones_column <= KEPT_VALUES:
-            self._table = self._whole_table()
+    pasts: Float[Array, "node term row"]
+    responses: Float[Array, "node horizon*feature row"]
+    usable: Bool[Array, "node row"]
+    transitions: Int[Array, "row"]
+    lags: int
+    persistence: Float[Array, "node"]
+    lost_freedom: int
+
+    @classmethod
+    def of(
+        cls, rows: Rows, memory: Float[Array, "row node component"], lags: int, targets: Int[Array, "target"], run: Run
+    ) -> "Design":
+        transitions = np.flatnonzero(rows.usable[:, targets].any(1))
+        origins, terms = rows.origins[transitions], 2 * lags * rows.features + memory.shape[-1]
+        pasts = np.empty((rows.nodes, terms, len(origins)), np.float32)
+        responses = np.empty((rows.nodes, 2 * rows.features, len(origins)), np.float32)
+
+        def fill(block: tuple[slice, slice]) -> None:
+            where, nodes = block
+            pasts[nodes, :, where] = _pasts(rows, memory, origins[where], nodes, lags).transpose(1, 2, 0)
+            responses[nodes, :, where] = _responses(rows, origins[where], nodes).transpose(1, 2, 0)
+
+        list(run.each(fill, _blocks(len(origins), rows.nodes)))
+        usable = np.ascontiguousarray(rows.usable[transitions].T)
+        return cls(pasts, responses, usable, transitions, lags, rows.persistence, rows.lost_freedom)
+
+    @property
+    def nodes(self) -> int:
+        return len(self.pasts)
+
+    @property
+    def terms(self) -> int:
+        return int(self.pasts.shape[1])
+
+    @property
+    def features(self) -> int:
+        return int(self.responses.shape[1]) // 2
+
+    @property
+    def lag_terms(self) -> int:
+        return self.lags * self.features
 
     @property
     def block_sizes(self) -> Int[Array, "size"]:
         """The nested sets of a source's terms: its last value, its lags, those and its memory, and all."""
-        return np.unique([self.features, self.lag_terms, self.terms - self.lag_terms, self.terms])
-
-    def columns(self, nodes: Int[Array, "*nodes"], count: int, offset: int = 0) -> Int[Array, "*nodes count"]:
-        return nodes[..., None] * self.width + offset + np.arange(count)
-
-    def past_columns(self, nodes: Int[Array, "target slot"]) -> Int[Array, "target slot*term"]:
-        return self.columns(nodes, self.terms).reshape(len(nodes), -1)
-
-    def own_columns(self, targets: Int[Array, "target"], terms: int) -> Int[Array, "target 1+term"]:
-        """The ones, and each target's first `terms` terms."""
-        return np.column_stack([np.full(len(targets), self.ones_column), self.columns(targets, terms)])
-
-    def response_columns(self, targets: Int[Array, "target"], horizon: int = 1) -> Int[Array, "target feature"]:
-        return self.columns(targets, self.features, self.terms + (horizon - 1) * self.features)
-
-    def by_node(self, array: Float[Array, "first column *rest"]) -> Float[Array, "first node term *rest"]:
-        split = array[:, : self.ones_column].reshape(len(array), self.nodes, self.width, *array.shape[2:])
-        return split[:, :, : self.terms]
-
-    def chunks(self) -> Iterator[tuple[slice, Float[Array, "row column"]]]:
-        for_speed = min(CHUNK_ROWS, KEPT_VALUES // self.ones_column)
-        size = max(CHUNK_VALUES // self.ones_column, for_speed, FEWEST_CHUNK_ROWS)
-        for start in range(0, len(self.transitions), size):
-            where = slice(start, start + size)
-            yield where, self._build(where) if self._table is None else self._table[where]
-
-    def _whole_table(self) -> Float[Array, "row column"]:
-        table = np.empty((len(self.transitions), self.ones_column + 1))
-        for where, chunk in self.chunks():
-            table[where] = chunk
-        return table
-
-    def _build(self, where: slice) -> Float[Array, "row column"]:
-        rows = self.rows
-        origins = rows.origins[self.transitions[where]]
-        recent = np.concatenate([rows.lagged(origins, back) for back in range(self.lags)], axis=-1)
-        magnitudes = magnitude(recent) * (rows.depth[origins, :, None] > 0)
-        parts = [recent, self.memory[origins], magnitudes, rows.values[origins + 1], _mean_of_next_two(rows, origins)]
-        chunk = np.ones((len(origins), self.ones_column + 1))
-        np.concatenate(parts, axis=-1, out=chunk[:, :-1].reshape(len(origins), self.nodes, self.width))
-        return chunk
+        return np.array(sorted({self.features, self.lag_terms, self.terms - self.lag_terms, self.terms}))
 
 
-def _mean_of_next_two(rows: Rows, origins: Int[Array, "row"]) -> Float[Array, "row node feature"]:
-    """The next value alone, where the one after it is missing or not predicted."""
-    following = rows.values[origins + 1]
+def _blocks(rows: int, nodes: int) -> list[tuple[slice, slice]]:
+    width = min(nodes, max(64, BLOCK_CELLS // rows))
+    height = max(1, BLOCK_CELLS // width)
+    return [
+        (slice(row, row + height), slice(node, node + width))
+        for row in range(0, rows, height)
+        for node in range(0, nodes, width)
+    ]
+
+
+def _pasts(
+    rows: Rows, memory: Float[Array, "row node component"], origins: Int[Array, "row"], nodes: slice, lags: int
+) -> Float[Array, "row node term"]:
+    recent = np.concatenate([rows.lagged(origins, back, nodes) for back in range(lags)], axis=-1, dtype=np.float32)
+    magnitudes = magnitude(recent) * (rows.depth[origins, nodes, None] > 0)
+    return np.concatenate([recent, memory[origins, nodes], magnitudes], axis=-1)
+
+
+def _responses(rows: Rows, origins: Int[Array, "row"], nodes: slice) -> Float[Array, "row node horizon*feature"]:
+    """Where the value after the next is missing or not predicted, the next stands for both."""
+    following = rows.values[origins + 1, nodes]
     later = np.minimum(origins + 2, len(rows.values) - 1)
-    has_later = (rows.depth[later] >= 3) & rows.predicted[later]
-    return np.where(has_later[..., None], (following + rows.values[later]) / 2, following)
+    has_later = (rows.depth[later, nodes] >= 3) & rows.predicted[later, nodes]
+    mean_of_two = np.where(has_later[..., None], (following + rows.values[later, nodes]) / 2, following)
+    return np.concatenate([following, mean_of_two], axis=-1)

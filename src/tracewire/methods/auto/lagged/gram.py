@@ -1,9 +1,10 @@
-"""Sums of products of a design's columns, over the rows that each target can use.
+"""Each target's table of terms, and the sums of products of its columns over the rows that the target can use.
 
-Few nodes whose targets all use the same rows share one small Gram matrix. Otherwise only the requested parts
-are summed, chunk by chunk, so memory does not grow with the square of the number of nodes.
+A table's columns are the pasts of its sources, one of which is the target itself; a column of ones; and responses.
+In a small network all targets have the same table. In a larger one, each has the few sources that a screen chose.
 """
 
+import abc
 from collections.abc import Iterator
 
 import numpy as np
@@ -11,86 +12,143 @@ import numpy as np
 from tracewire.arrays import Array, Float, Int
 from tracewire.methods.auto.lagged.design import Design
 
-# Past this width (20 MB) the whole matrix costs more than the parts of it that are needed.
-WHOLE_GRAM_COLUMNS = 1600
+# A chunk is small enough for the processor's cache, but has the rows that matrix products need to run at speed.
+CHUNK_VALUES = 250_000
+FEWEST_CHUNK_ROWS = 256
+# Tables of up to this many values in all are fetched once and kept.
+KEPT_VALUES = 4_000_000
 
 Targets = Int[Array, "target"]
 Picked = Int[Array, "target picked"]
-"""Some columns of the design for each target."""
-Weights = Float[Array, "target picked mix"]
+"""Some columns of each target's table."""
+Chunk = tuple[slice, slice, Float[Array, "column row"]]
+"""Some targets, some rows, and those rows of the table that these targets have."""
 
 
-class WholeGram:
-    """The sums are looked up."""
+class Gram(abc.ABC):
+    """
+    Attributes:
+        matrix: One for all targets if they share both their table and their rows.
+        own: Where each target is among its sources.
+        responder: Where it is among the nodes whose responses the table holds.
+    """
 
-    def __init__(self, design: Design) -> None:
-        self.design = design
-        self.matrix = np.asarray(sum(chunk.T @ chunk for _, chunk in design.chunks()))
+    matrix: Float[Array, "#target column column"]
 
-    def squares(self, targets: Targets) -> Float[Array, "#target node term term"]:
-        """Every node's past against itself."""
-        pasts = self.design.columns(np.arange(self.design.nodes), self.design.terms)
-        return self.among(targets, pasts)[None]
+    def __init__(self, design: Design, sources: int, own: Targets, responder: Targets) -> None:
+        self.design, self.sources, self.own, self.responder = design, sources, own, responder
+        self.ones_column = sources * design.terms
 
-    def among(self, targets: Targets, columns: Picked) -> Float[Array, "target picked picked"]:
-        return self.matrix[columns[:, :, None], columns[:, None]]
+    @abc.abstractmethod
+    def chunks(self) -> Iterator[Chunk]: ...
 
-    def against(
-        self, targets: Targets, columns: Picked, weights: Weights | None = None
-    ) -> Float[Array, "target column mix"]:
-        """All columns against the picked ones, or against weighted sums of them."""
-        strips = self.matrix[columns].mT
-        return strips if weights is None else strips @ weights
+    def past_columns(self, sources: Int[Array, "target slot"]) -> Int[Array, "target slot*term"]:
+        return (sources[..., None] * self.design.terms + np.arange(self.design.terms)).reshape(len(sources), -1)
 
+    def own_columns(self, terms: int) -> Int[Array, "target 1+term"]:
+        """The ones, and each target's first `terms` terms."""
+        columns = self.own[:, None] * self.design.terms + np.arange(-1, terms)
+        columns[:, 0] = self.ones_column
+        return columns
 
-class StreamedGram:
-    """The same three sums, made when they are asked for."""
+    def response_columns(self, horizon: int = 1) -> Int[Array, "target feature"]:
+        features = self.design.features
+        return self.ones_column + 1 + (2 * self.responder[:, None] + horizon - 1) * features + np.arange(features)
 
-    def __init__(self, design: Design) -> None:
-        self.design = design
-        self._squares_of_all_rows = np.asarray(sum(self._squares(chunk) for _, chunk in design.chunks()))
+    def by_source(self, array: Float[Array, "target column *rest"]) -> Float[Array, "target source term *rest"]:
+        return array[:, : self.ones_column].reshape(len(array), self.sources, self.design.terms, *array.shape[2:])
 
-    def squares(self, targets: Targets) -> Float[Array, "#target node term term"]:
-        if self.design.same_rows:
-            return self._squares_of_all_rows[None]
-        total = np.repeat(self._squares_of_all_rows[None], len(targets), axis=0)
-        unusable = ~self.design.usable[:, targets]
-        for where, chunk in self.design.chunks():
-            for index, lost in enumerate(unusable[where].T):
-                total[index] -= self._squares(chunk[lost])
-        return total
+    def squares(self) -> Float[Array, "#target source term term"]:
+        """Every source's past against itself."""
+        pasts = self.matrix[:, : self.ones_column, : self.ones_column]
+        return np.einsum("tsisj->tsij", pasts.reshape(len(pasts), *2 * (self.sources, self.design.terms)))
 
-    def among(self, targets: Targets, columns: Picked) -> Float[Array, "target picked picked"]:
-        return np.asarray(sum(picked @ picked.mT for _, picked in self._picked(targets, columns)))
+    def among(self, columns: Picked) -> Float[Array, "target picked picked"]:
+        width = self.matrix.shape[1]
+        rows = (self._matrix_of_each_target() * width + columns) * width
+        return self.matrix.take(rows[:, :, None] + columns[:, None])
 
-    def against(
-        self, targets: Targets, columns: Picked, weights: Weights | None = None
-    ) -> Float[Array, "target column mix"]:
-        mixes = columns.shape[1] if weights is None else weights.shape[2]
-        total = np.zeros((len(targets) * mixes, self.design.ones_column + 1))
-        for chunk, picked in self._picked(targets, columns):
-            mixed = picked if weights is None else weights.mT @ picked
-            total += mixed.reshape(-1, len(chunk)) @ chunk
-        return total.reshape(len(targets), mixes, -1).mT
+    def against(self, columns: Picked) -> Float[Array, "target column picked"]:
+        """All columns against the picked ones."""
+        return self.matrix[self._matrix_of_each_target(), columns].mT
 
-    def _squares(self, chunk: Float[Array, "row column"]) -> Float[Array, "node term term"]:
-        pasts = self.design.by_node(chunk).swapaxes(0, 1)
-        return pasts.mT @ pasts
+    def on_all_columns(
+        self, columns: Picked, weights: Float[Array, "target picked mix"]
+    ) -> Float[Array, "target mix column"]:
+        """The same weighted sums, with a weight of 0 for each column that is not picked."""
+        spread = np.zeros((len(columns), self.matrix.shape[1], weights.shape[2]))
+        # An empty slot may repeat a column.
+        np.add.at(spread, (np.arange(len(columns))[:, None], columns), weights)
+        return np.ascontiguousarray(spread.mT)
 
-    def _picked(
-        self, targets: Targets, columns: Picked
-    ) -> Iterator[tuple[Float[Array, "row column"], Float[Array, "target picked row"]]]:
-        """Each chunk, and its picked columns with zeros in the rows that a target cannot use."""
-        usable = self.design.usable[:, targets]
-        for where, chunk in self.design.chunks():
-            picked = chunk.T[columns]
-            yield chunk, picked if self.design.same_rows else picked * usable[where].T[:, None]
+    def _matrix_of_each_target(self) -> Int[Array, "#target 1"]:
+        return np.arange(len(self.matrix))[:, None]
 
 
-Gram = WholeGram | StreamedGram
+class SharedGram(Gram):
+    """Every node is a source of every target. `whole` is the `whole_gram` of the design."""
+
+    def __init__(self, design: Design, whole: Float[Array, "column column"], targets: Targets) -> None:
+        super().__init__(design, design.nodes, targets, targets)
+        unusable = ~design.usable[targets]
+        self.matrix = whole[None]
+        if unusable.any():
+            self.matrix = np.stack([whole - _summed(design, np.flatnonzero(lost)) for lost in unusable])
+
+    def chunks(self) -> Iterator[Chunk]:
+        for rows in _row_chunks(len(self.design.transitions), self.matrix.shape[1]):
+            yield slice(None), rows, _table(self.design.pasts[..., rows], self.design.responses[..., rows])
 
 
-def gram_of(design: Design) -> Gram:
-    if design.same_rows and design.ones_column <= WHOLE_GRAM_COLUMNS:
-        return WholeGram(design)
-    return StreamedGram(design)
+class OwnGram(Gram):
+    """Each target has its own sources, and is itself the first of them."""
+
+    def __init__(self, design: Design, sources: Int[Array, "target source"]) -> None:
+        first = np.zeros(len(sources), int)
+        super().__init__(design, sources.shape[1], first, first)
+        self.nodes, self.width = sources, self.ones_column + 1 + 2 * design.features
+        self.matrix = np.zeros((len(sources), self.width, self.width))
+        self.kept: list[Chunk] = []
+        is_kept = len(sources) * self.width * len(design.transitions) <= KEPT_VALUES
+        for target, rows, table in self._fetched():
+            self.matrix[target] += table @ table.T
+            if is_kept:
+                self.kept.append((target, rows, table))
+
+    def chunks(self) -> Iterator[Chunk]:
+        return iter(self.kept) if self.kept else self._fetched()
+
+    def _fetched(self) -> Iterator[Chunk]:
+        design = self.design
+        for index, nodes in enumerate(self.nodes):
+            for rows in _row_chunks(len(design.transitions), self.width):
+                table = _table(design.pasts[nodes, :, rows], design.responses[nodes[:1], :, rows])
+                if not (usable := design.usable[nodes[0], rows]).all():
+                    table *= usable
+                yield slice(index, index + 1), rows, table
+
+
+def whole_gram(design: Design) -> Float[Array, "column column"]:
+    """Of the table that holds every node, over all rows."""
+    chunks = _row_chunks(len(design.transitions), design.nodes * design.terms)
+    tables = (_table(design.pasts[..., rows], design.responses[..., rows]) for rows in chunks)
+    return np.asarray(sum(table @ table.T for table in tables))
+
+
+def _summed(design: Design, rows: Int[Array, "row"]) -> Float[Array, "column column"]:
+    """The same over some rows."""
+    chunks = [rows[chunk] for chunk in _row_chunks(len(rows), design.nodes * design.terms)]
+    tables = (_table(design.pasts[..., chunk], design.responses[..., chunk]) for chunk in chunks)
+    return np.asarray(sum(table @ table.T for table in tables))
+
+
+def _row_chunks(rows: int, width: int) -> list[slice]:
+    size = max(CHUNK_VALUES // width, FEWEST_CHUNK_ROWS)
+    return [slice(start, start + size) for start in range(0, rows, size)]
+
+
+def _table(
+    pasts: Float[Array, "source term row"], responses: Float[Array, "responder response row"]
+) -> Float[Array, "column row"]:
+    rows = pasts.shape[-1]
+    return np.concatenate([pasts.reshape(-1, rows), np.ones((1, rows)), responses.reshape(-1, rows)])

@@ -23,11 +23,16 @@ TIE_BREAK = 1e-6
 
 
 class LagTests(NamedTuple):
-    p_value: Float[Array, "target source"]
-    strength: Float[Array, "target source"]
-    lag: Int[Array, "target source"]
-    residuals: Float[Array, "row target feature"]
-    """Given all parents; 0 where the target cannot use the row."""
+    p_value: Float[Array, "*pair"]
+    strength: Float[Array, "*pair"]
+    lag: Int[Array, "*pair"]
+
+
+class Null(NamedTuple):
+    """The model that holds all parents: what it leaves, with 0 where a target cannot use the row, and how many rows."""
+
+    residuals: Float[Array, "target feature row"]
+    spare_rows: Float[Array, "target 1"]
 
 
 class Refit(NamedTuple):
@@ -40,9 +45,9 @@ class Refit(NamedTuple):
 class Explained(NamedTuple):
     """The share of the clipped residual that some of a source's terms explain, in the target's best feature."""
 
-    by_value: Float[Array, "lag target source"]
-    by_magnitude: Float[Array, "lag target source"]
-    by_whole_past: Float[Array, "target source"]
+    by_value: Float[Array, "lag *pair"]
+    by_magnitude: Float[Array, "lag *pair"]
+    by_whole_past: Float[Array, "*pair"]
 
 
 def likely_parents(
@@ -54,22 +59,29 @@ def likely_parents(
     return likely & (place < np.minimum(batch.samples // (2 * terms), candidates))
 
 
-def lag_tests(gram: Gram, batch: Batch, is_parent: Bool[Array, "target source"]) -> LagTests:
+def lag_tests(gram: Gram, batch: Batch, is_parent: Bool[Array, "target source"]) -> tuple[LagTests, Null]:
     """Score tests on clipped residuals."""
     design = gram.design
     model = fit_model(gram, batch, Parents.of(is_parent))
-    sums = clipped_sums(design, batch, model)
+    sums = clipped_sums(gram, batch, model)
+    spare_rows = batch.samples - model.effective_terms - design.lost_freedom
     moments = score_moments(gram, batch, model, sums)
+    tests = tests_of(design, moments, freedom(design, batch.sources, batch.samples, spare_rows))
+    return tests, Null(sums.residuals, spare_rows)
+
+
+def tests_of(design: Design, moments: Moments, freedom: Float[Array, "*pair"]) -> LagTests:
     explained = _explained(design, moments)
-    p_value = _combined_p_value(design, explained, _freedom(design, batch, model))
     back = _best_lag(explained)
-    return LagTests(p_value, _strength(design, moments, explained, back), back + 1, sums.residuals)
+    return LagTests(
+        _combined_p_value(design, explained, freedom), _strength(design, moments, explained, back), back + 1
+    )
 
 
 def score_moments(gram: Gram, batch: Batch, model: Model, sums: ClippedSums) -> Moments:
     """Eq. 16, (target, source): a source's terms and its null's clipped residual, with that null's terms taken out."""
     refit = _refit(model, sums, batch.samples)
-    moments = _moments_of_outsiders(gram, batch, model, sums, refit)
+    moments = _moments_of_outsiders(gram, model, sums, refit)
     target, slot = np.nonzero(model.parents.filled)
     source = model.parents.source[target, slot]
     for of_all, of_parents in zip(moments, _moments_of_parents(model, refit), strict=True):
@@ -84,15 +96,14 @@ def _refit(model: Model, sums: ClippedSums, samples: Int[Array, "target 1"]) -> 
     return Refit(weights.reshape(*weights.shape[:2], -1, features), left.reshape(len(left), -1, features))
 
 
-def _moments_of_outsiders(gram: Gram, batch: Batch, model: Model, sums: ClippedSums, refit: Refit) -> Moments:
+def _moments_of_outsiders(gram: Gram, model: Model, sums: ClippedSums, refit: Refit) -> Moments:
     """For sources that the model does not hold."""
-    design, sources = gram.design, batch.sources
-    overlap = design.by_node(model.strips)[:, sources, :, : model.held]
+    overlap = np.ascontiguousarray(gram.by_source(model.strips)[..., : model.held])
     projected = (overlap.reshape(len(overlap), -1, model.held) @ model.inverse).reshape(overlap.shape)
     return Moments(
-        gram=gram.squares(batch.targets)[:, sources] - projected @ overlap.mT,
-        cross=design.by_node(sums.with_all)[:, sources] - overlap @ refit.weights[:, None, :, 0],
-        total=np.repeat(refit.left[:, :1], len(sources), axis=1),
+        gram=gram.squares() - projected @ overlap.mT,
+        cross=gram.by_source(sums.with_all) - overlap @ refit.weights[:, None, :, 0],
+        total=np.repeat(refit.left[:, :1], gram.sources, axis=1),
     )
 
 
@@ -107,40 +118,39 @@ def _moments_of_parents(model: Model, refit: Refit) -> Moments:
     )
 
 
-def _freedom(design: Design, batch: Batch, model: Model) -> Float[Array, "target source"]:
+def freedom(
+    design: Design, sources: Int[Array, "*pair"], samples: Int[Array, "*#pair"], spare_rows: Float[Array, "*#pair"]
+) -> Float[Array, "*pair"]:
     """Eq. 17. A slow source drifts along with the target's own slow terms by chance, as if there were fewer rows."""
-    drift = model.own * (design.rows.persistence[batch.sources] - 1) / batch.samples
-    spare_rows = batch.samples - model.effective_terms - design.rows.lost_freedom
+    drift = (1 + design.terms) * (design.persistence[sources] - 1) / samples
     return spare_rows / (1 + DRIFT * np.minimum(drift, 1))
 
 
 def _explained(design: Design, moments: Moments) -> Explained:
-    gram = np.ascontiguousarray(np.moveaxis(moments.gram, (2, 3), (0, 1)))
-    cross = np.ascontiguousarray(np.moveaxis(moments.cross / np.sqrt(moments.total[:, :, None]), (2, 3), (0, 1)))
+    gram = np.ascontiguousarray(np.moveaxis(moments.gram, (-2, -1), (0, 1)))
+    cross = np.ascontiguousarray(np.moveaxis(moments.cross / np.sqrt(moments.total[..., None, :]), (-2, -1), (0, 1)))
 
-    def share(first: int, count: int) -> Float[Array, "target source"]:
+    def share(first: int, count: int) -> Float[Array, "*pair"]:
         """R² = bᵀG⁻¹b / S, over `count` terms."""
         terms = slice(first, first + count)
-        factors = cholesky_in_place(gram[terms, terms] + JITTER * np.eye(count)[..., None, None], JITTER)
+        ridged = gram[terms, terms].copy()
+        ridged[range(count), range(count)] += JITTER
+        factors = cholesky_in_place(ridged, JITTER)
         return np.minimum((solve_lower(factors, cross[terms]) ** 2).sum(0).max(0), 1)
 
-    def by_lag(first: int) -> Float[Array, "lag target source"]:
+    def by_lag(first: int) -> Float[Array, "lag *pair"]:
         size = design.features
         return np.stack([share(first + back * size, size) * (1 - TIE_BREAK * back) for back in range(design.lags)])
 
     return Explained(by_lag(0), by_lag(design.terms - design.lag_terms), share(0, design.terms))
 
 
-def _f_test(
-    share: Float[Array, "target source"], terms: int, freedom: Float[Array, "target source"]
-) -> Float[Array, "target source"]:
+def _f_test(share: Float[Array, "*pair"], terms: int, freedom: Float[Array, "*pair"]) -> Float[Array, "*pair"]:
     """The chance that so many terms of noise explain so large a share."""
     return np.where(freedom > terms, scipy.special.betainc(abs(freedom - terms) / 2, terms / 2, 1 - share), 1)
 
 
-def _combined_p_value(
-    design: Design, explained: Explained, freedom: Float[Array, "target source"]
-) -> Float[Array, "target source"]:
+def _combined_p_value(design: Design, explained: Explained, freedom: Float[Array, "*pair"]) -> Float[Array, "*pair"]:
     """Eq. 18: Bonferroni over lags, kinds of term and the target's features."""
     value = _f_test(explained.by_value.max(0), design.features, freedom) * design.lags / VALUE_BUDGET
     magnitude = _f_test(explained.by_magnitude.max(0), design.features, freedom) * design.lags / MAGNITUDE_BUDGET
@@ -148,16 +158,16 @@ def _combined_p_value(
     return np.minimum(design.features * np.minimum.reduce([value, magnitude, whole_past]), 1)
 
 
-def _best_lag(explained: Explained) -> Int[Array, "target source"]:
+def _best_lag(explained: Explained) -> Int[Array, "*pair"]:
     """Counted from 0. The magnitudes decide only where they explain over twice as much as the values."""
     unsigned = explained.by_magnitude.max(0) > 2 * explained.by_value.max(0)
     return np.where(unsigned, explained.by_magnitude.argmax(0), explained.by_value.argmax(0))
 
 
 def _strength(
-    design: Design, moments: Moments, explained: Explained, back: Int[Array, "target source"]
-) -> Float[Array, "target source"]:
+    design: Design, moments: Moments, explained: Explained, back: Int[Array, "*pair"]
+) -> Float[Array, "*pair"]:
     """The partial correlation of the value at that lag, with the sign of the two first features."""
-    target, source = np.indices(back.shape)
-    sign = np.sign(moments.cross[target, source, back * design.features, 0])
-    return sign * np.sqrt(explained.by_value[back, target, source])
+    pair = np.indices(back.shape, sparse=True)
+    sign = np.sign(moments.cross[*pair, back * design.features, 0])
+    return sign * np.sqrt(explained.by_value[back, *pair])

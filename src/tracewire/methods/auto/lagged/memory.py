@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tracewire.arrays import Array, Bool, Float, Int
+from tracewire.execution.run import Run
 from tracewire.numerics.echo import EchoCell, advance, draw_cells
 from tracewire.numerics.rows import Rows
 
@@ -33,16 +34,17 @@ class Basis(NamedTuple):
         return ((states - self.centre).swapaxes(0, 1) @ self.axes).swapaxes(0, 1)
 
 
-def reservoir_memory(rows: Rows, seed: int, units: int, components: int) -> Float[Array, "row node component"]:
+def reservoir_memory(rows: Rows, run: Run, units: int, components: int) -> Float[Array, "row node component"]:
     """Centred, and 0 where a node is missing. One reservoir serves all nodes."""
     memory = np.zeros((*rows.depth.shape, components), dtype=np.float32)
     if components == 0:
         return memory
-    cell = draw_reservoir(seed, rows.features, units)
+    cell = draw_reservoir(run.seed, rows.features, units)
     sample, rest = _split_off_sample(_stretches(rows.starts), len(memory))
     longest = int(sample[0, 2] - sample[0, 0])
     width = max(1, HELD_STATES // (len(sample) * longest * units))
-    for first in range(0, rows.nodes, width):
+
+    def fill(first: int) -> None:
         nodes = slice(first, first + width)
         where, states = _states(cell, rows, nodes, sample)
         basis = _principal_axes(states, components)
@@ -51,6 +53,8 @@ def reservoir_memory(rows: Rows, seed: int, units: int, components: int) -> Floa
         for start in range(0, len(rest), at_once):
             where, states = _states(cell, rows, nodes, rest[start : start + at_once])
             memory[where, nodes] = basis.project(states)
+
+    list(run.each(fill, range(0, rows.nodes, width)))
     memory[rows.depth == 0] = 0
     return memory
 

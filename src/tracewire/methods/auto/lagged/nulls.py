@@ -10,7 +10,6 @@ import numpy as np
 
 from tracewire.arrays import Array, Bool, Float, Int
 from tracewire.methods.auto.lagged.batch import Batch, of_each_target
-from tracewire.methods.auto.lagged.design import Design
 from tracewire.methods.auto.lagged.gram import Gram
 from tracewire.methods.auto.lagged.regression import NOISE_FLOOR, OWN_RIDGE, diagonal_blocks
 
@@ -34,8 +33,8 @@ class Model(NamedTuple):
     """The ridge regression of y on the held terms H: first the target's own, then its parents'.
 
     Attributes:
-        columns: Those of [H, y] in the design.
-        strips: Every column of the design against [H, y].
+        columns: Those of [H, y] in the target's table.
+        strips: Every column of the table against [H, y].
         inverse: (HᵀH + λI)⁻¹, and 0 for empty slots.
         precision: The inverse of each parent's diagonal block of that.
     """
@@ -66,19 +65,19 @@ class ClippedSums(NamedTuple):
     """Sums of products of each null's clipped residual r."""
 
     with_all: Float[Array, "target column feature"]
-    """Every column of the design with the r of null 0."""
+    """Every column of the table with the r of null 0."""
     with_held: Float[Array, "target held null*feature"]
     with_itself: Float[Array, "target null*feature"]
-    residuals: Float[Array, "row target feature"]
+    residuals: Float[Array, "target feature row"]
     """Of null 0, before clipping; 0 where the target cannot use the row."""
 
 
 def fit_model(gram: Gram, batch: Batch, parents: Parents) -> Model:
     design = gram.design
-    own = design.own_columns(batch.targets, design.terms)
-    pasts = design.past_columns(batch.sources[parents.source])
-    columns = np.hstack([own, pasts, design.response_columns(batch.targets)])
-    strips = gram.against(batch.targets, columns)
+    own = gram.own_columns(design.terms)
+    pasts = gram.past_columns(parents.source)
+    columns = np.hstack([own, pasts, gram.response_columns()])
+    strips = gram.against(columns)
     inner = strips[of_each_target(columns)]
     ridge = _ridge(inner, own.shape[1], design.features, batch.samples)
     filled = np.hstack([np.ones(own.shape, bool), np.repeat(parents.filled, design.terms, axis=1)])
@@ -118,23 +117,24 @@ def null_residual_weights(model: Model) -> Float[Array, "target held+feature nul
     return np.concatenate([-fits.swapaxes(1, 2).reshape(targets, held, -1), response], axis=1)
 
 
-def clipped_sums(design: Design, batch: Batch, model: Model) -> ClippedSums:
+def clipped_sums(gram: Gram, batch: Batch, model: Model) -> ClippedSums:
     """Eq. 15. Clipping is not linear, so this takes a pass over the rows."""
     weights = null_residual_weights(model)
     limit = CLIP * _residual_spread(model, weights, batch.samples)[..., None]
-    usable, features = design.usable[:, batch.targets], design.features
-    with_all = np.zeros((len(weights), features, design.ones_column + 1))
-    with_held, with_itself = np.zeros(weights.shape), np.zeros(limit.shape[:2])
-    residuals = np.empty((*usable.shape, features))
-    for where, chunk in design.chunks():
-        picked = chunk.T[model.columns]
-        errors = (weights.mT @ picked) * usable[where].T[:, None]
-        residuals[where] = errors[:, :features].transpose(2, 0, 1)
-        np.clip(errors, -limit, limit, out=errors)
-        with_all += (errors[:, :features].reshape(-1, len(chunk)) @ chunk).reshape(with_all.shape)
-        with_held += picked @ errors.mT
-        with_itself += np.vecdot(errors, errors)
-    return ClippedSums(with_all.mT, with_held[:, : model.held], with_itself, residuals)
+    weights = gram.on_all_columns(model.columns, weights)
+    usable, features = gram.design.usable[batch.targets, None], gram.design.features
+    with_all, with_itself = np.zeros(weights.shape), np.zeros(limit.shape[:2])
+    residuals = np.empty((len(weights), features, usable.shape[2]), np.float32)
+    for targets, rows, table in gram.chunks():
+        flat = weights[targets].reshape(-1, len(table)) @ table
+        errors = flat.reshape(-1, weights.shape[1], flat.shape[1])
+        errors *= usable[targets, :, rows]
+        residuals[targets, :, rows] = errors[:, :features]
+        errors.clip(-limit[targets], limit[targets], out=errors)
+        with_all[targets] += (flat @ table.T).reshape(*errors.shape[:2], -1)
+        with_itself[targets] += np.vecdot(errors, errors)
+    with_held = with_all.mT[of_each_target(model.columns[:, : model.held])]
+    return ClippedSums(with_all[:, :features].mT, with_held, with_itself, residuals)
 
 
 def _residual_spread(

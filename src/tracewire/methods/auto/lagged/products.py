@@ -4,88 +4,88 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tracewire.arrays import Array, Bool, Float
-from tracewire.methods.auto.lagged.batch import Batch
+from tracewire.arrays import Array, Bool, Float, Int
 from tracewire.methods.auto.lagged.bayes import BayesFactors
-from tracewire.methods.auto.lagged.design import Design
-from tracewire.methods.auto.lagged.regression import beyond_own, fit_own
-from tracewire.methods.auto.lagged.search import Residual
+from tracewire.methods.auto.lagged.fitting import LaggedFit
+from tracewire.methods.auto.lagged.regression import OwnFit, beyond_own, fit_own
+from tracewire.methods.auto.pairs import Picks
+from tracewire.methods.auto.screen import Screen
 
 # A pair has the square of this many products, and their Gram matrix the fourth power.
 MOST_FEATURES = 4
 # In deviations. Noise that grows with the state would pass for a product, so large residuals are clipped.
 CLIP = 1.5
 RIDGE = 1.0
+# Sums in single precision are kept this short.
+CHUNK_ROWS = 4096
 
 
 class ProductSums(NamedTuple):
     """With X a pair's products, Z a one and the target's products with itself, and y the clipped residual."""
 
-    squares: Float[Array, "target source product product"]
+    squares: Float[Array, "pick product product"]
     """XᵀX."""
-    strips: Float[Array, "target source product own+feature"]
+    strips: Float[Array, "pick product own+feature"]
     """Xᵀ[Z, y]."""
-    inner: Float[Array, "target own+feature own+feature"]
+    inner: Float[Array, "span own+feature own+feature"]
     """[Z, y]ᵀ[Z, y]."""
 
 
-def product_log_factors(design: Design, batch: Batch, residual: Residual) -> Float[Array, "target source"]:
-    """On the residual of a search. A source must beat what the target's products with itself explain."""
-    sums = _sum_over_rows(design, batch, residual)
-    own = fit_own(sums.inner, design.features, RIDGE, batch.samples)
-    moments, _ = beyond_own(own, sums.squares, sums.strips)
-    factors = BayesFactors(moments.gram, sizes=np.array([moments.gram.shape[-1]]))
-    # Products often move one feature alone, such as a rate, so each feature gets its own chance.
-    by_feature = [
-        factors.average(moments.cross[..., [feature]], moments.total[..., [feature]], batch.samples).log_factor
-        for feature in range(design.features)
-    ]
-    return (np.logaddexp.reduce(by_feature, axis=0) - np.log(design.features)) * batch.controls
+class Products(NamedTuple):
+    """Each node's bounded `state`, that state's products with itself, and what the plain view leaves, clipped."""
+
+    state: Float[Array, "node size row"]
+    squares: Float[Array, "node size*size row"]
+    clipped: Float[Array, "node feature row"]
+    usable: Bool[Array, "node row"]
+
+    @classmethod
+    def of(cls, fit: LaggedFit) -> "Products":
+        design = fit.work.design
+        state = 2 * np.tanh(design.pasts[:, : min(design.features, MOST_FEATURES)] / 2)
+        limit = CLIP * fit.spread["plain"][..., None].astype(np.float32)
+        return cls(state, _outer(state, state), np.clip(fit.residuals["plain"], -limit, limit), design.usable)
+
+    def log_factors(self, picks: Picks) -> Float[Array, "pick"]:
+        """A source must beat what the target's products with itself explain."""
+        features, target = self.clipped.shape[1], picks.targets - picks.span.start
+        sums, samples = self._summed(picks), self.usable[picks.span].sum(1)
+        own = fit_own(sums.inner, features, RIDGE, samples[:, None])
+        own = OwnFit(*(part[target] for part in own))
+        moments, _ = beyond_own(own, sums.squares[:, None], sums.strips[:, None])
+        factors = BayesFactors(moments.gram, sizes=np.array([moments.gram.shape[-1]]))
+        # Products often move one feature alone, such as a rate, so each feature gets its own chance.
+        by_feature = [
+            factors.log_mean(moments.cross[..., [feature]], moments.total[..., [feature]], samples[target, None])
+            for feature in range(features)
+        ]
+        return np.logaddexp.reduce(by_feature, axis=0)[:, 0] - np.log(features)
+
+    def screen(self, sources: Int[Array, "source"]) -> Screen:
+        """Each product as the source's state against the target's state times its residual."""
+        terms, responses = self.state[sources].swapaxes(0, 1), _outer(self.state, self.clipped)
+        terms = terms / np.sqrt(np.vecdot(terms, terms) + 1e-6)[..., None]
+        return Screen(terms, responses / np.sqrt(np.mean(responses**2, axis=2, keepdims=True) + 1e-12))
+
+    def _summed(self, picks: Picks) -> ProductSums:
+        starts = range(0, self.usable.shape[1], CHUNK_ROWS)
+        parts = [self._sums(picks, slice(start, start + CHUNK_ROWS)) for start in starts]
+        return ProductSums(*(np.sum(each, axis=0, dtype=float) for each in zip(*parts, strict=True)))
+
+    def _sums(self, picks: Picks, rows: slice) -> ProductSums:
+        """The products themselves are never formed: Σ (sᵢtⱼ)(sₖtₗ) is Σ (sᵢsₖ)(tⱼtₗ)."""
+        size, span = self.state.shape[1], picks.span
+        usable = self.usable[span, None, rows]
+        own_products = self.squares[span, :, rows] * usable
+        fixed = np.concatenate([usable, own_products, self.clipped[span, :, rows]], axis=1)
+        squares = picks.products(self.squares[..., rows], own_products).reshape(-1, size, size, size, size)
+        strips = picks.products(self.state[..., rows], _outer(self.state[span, :, rows], fixed))
+        return ProductSums(
+            squares=squares.swapaxes(2, 3).reshape(-1, size**2, size**2),
+            strips=strips.reshape(len(strips), size**2, -1),
+            inner=fixed @ fixed.mT,
+        )
 
 
-def _sum_over_rows(design: Design, batch: Batch, residual: Residual) -> ProductSums:
-    usable = design.usable[:, batch.targets, None]
-    parts = (_sums(design, batch, residual, chunk, usable[where]) for where, chunk in design.chunks())
-    total = next(parts)
-    for part in parts:
-        total = ProductSums(*map(np.add, total, part))
-    return total
-
-
-def _sums(
-    design: Design,
-    batch: Batch,
-    residual: Residual,
-    chunk: Float[Array, "row column"],
-    usable: Bool[Array, "row target 1"],
-) -> ProductSums:
-    """The products themselves are never formed: Σ (sᵢtⱼ)(sₖtₗ) is Σ (sᵢsₖ)(tⱼtₗ), one matrix product for all pairs."""
-    size = min(design.features, MOST_FEATURES)
-    state = 2 * np.tanh(design.by_node(chunk)[..., :size] / 2)
-    target, source = state[:, batch.targets] * usable, state[:, batch.sources]
-    own_products = _outer(target, target)
-    fixed = np.concatenate([usable, own_products, _clipped(residual, chunk) * usable], axis=-1)
-    pairs = batch.controls.shape
-    squares = _for_all_pairs(_outer(source, source), own_products).reshape(*pairs, size, size, size, size)
-    return ProductSums(
-        squares=squares.swapaxes(3, 4).reshape(*pairs, size**2, size**2),
-        strips=_for_all_pairs(source, _outer(target, fixed)).reshape(*pairs, size**2, -1),
-        inner=fixed.transpose(1, 2, 0) @ fixed.transpose(1, 0, 2),
-    )
-
-
-def _clipped(residual: Residual, chunk: Float[Array, "row column"]) -> Float[Array, "row target feature"]:
-    values = (chunk.T[residual.columns].mT @ residual.weights).swapaxes(0, 1)
-    return np.clip(values, -CLIP * residual.spread, CLIP * residual.spread)
-
-
-def _outer(left: Float[Array, "row node a"], right: Float[Array, "row node b"]) -> Float[Array, "row node a*b"]:
-    return (left[..., :, None] * right[..., None, :]).reshape(*left.shape[:-1], -1)
-
-
-def _for_all_pairs(
-    sources: Float[Array, "row source a"], targets: Float[Array, "row target b"]
-) -> Float[Array, "target source a b"]:
-    """Sums of products over the rows."""
-    flat = sources.reshape(len(sources), -1).T @ targets.reshape(len(targets), -1)
-    return flat.reshape(*sources.shape[1:], *targets.shape[1:]).transpose(2, 0, 1, 3)
+def _outer(left: Float[Array, "node a row"], right: Float[Array, "node b row"]) -> Float[Array, "node a*b row"]:
+    return (left[:, :, None] * right[:, None]).reshape(len(left), -1, left.shape[-1])

@@ -85,7 +85,7 @@ def cholesky_in_place(
 def solve_lower(
     factors: Float[Array, "term term *problem"], vectors: Float[Array, "term feature *#problem"]
 ) -> Float[Array, "term feature *problem"]:
-    solved = np.empty(vectors.shape[:2] + factors.shape[2:])
+    solved = np.empty(vectors.shape[:2] + factors.shape[2:], factors.dtype)
     for k in range(len(factors)):
         solved[k] = (vectors[k] - np.einsum("j...,jf...->f...", factors[k, :k], solved[:k])) / factors[k, k]
     return solved

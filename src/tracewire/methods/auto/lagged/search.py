@@ -34,7 +34,7 @@ class View(NamedTuple):
 
 
 class Residual(NamedTuple):
-    """What a fit leaves of each target, as a weighted sum of columns of the design."""
+    """What a fit leaves of each target, as a weighted sum of columns of its table."""
 
     columns: Int[Array, "target picked"]
     weights: Float[Array, "target picked feature"]
@@ -46,7 +46,7 @@ class Search(NamedTuple):
     residual: Residual
 
 
-class Screen(NamedTuple):
+class Alone(NamedTuple):
     """Every source on its own, given only the target's own terms."""
 
     columns: Int[Array, "target own+feature"]
@@ -67,15 +67,15 @@ class JointFit(NamedTuple):
 
 def search(gram: Gram, batch: Batch, view: View) -> Search:
     """Log Bayes factors of all sources, given a target's own past and its other likely parents."""
-    screen = _screen(gram, batch, view)
+    alone = _alone(gram, batch, view)
     slots = _slots(batch, view)
-    alone = screen.factors.average(screen.cross, screen.own.left[:, None], _freedom(batch))
-    variance = FIRST_BELIEF * alone.variance
+    singly = alone.factors.average(alone.cross, alone.own.left[:, None], _freedom(batch))
+    variance = FIRST_BELIEF * singly.variance
 
-    first, _ = _weigh(gram, batch, screen, batch.ranked(alone.log_factor)[:, :slots], variance)
+    first, _ = _weigh(gram, batch, alone, batch.ranked(singly.log_factor)[:, :slots], variance)
     variance = _updated_variance(batch, variance, first)
 
-    second, residual = _weigh(gram, batch, screen, batch.ranked(first.log_factor)[:, :slots], variance)
+    second, residual = _weigh(gram, batch, alone, batch.ranked(first.log_factor)[:, :slots], variance)
     return Search(second.log_factor * batch.controls, residual)
 
 
@@ -90,42 +90,41 @@ def _slots(batch: Batch, view: View) -> int:
     return int(min(wanted, batch.controls.sum(1).max()))
 
 
-def _screen(gram: Gram, batch: Batch, view: View) -> Screen:
-    design, targets = gram.design, batch.targets
-    columns = np.hstack([design.own_columns(targets, view.own_terms), design.response_columns(targets, view.horizon)])
-    strips = gram.against(targets, columns)
+def _alone(gram: Gram, batch: Batch, view: View) -> Alone:
+    design = gram.design
+    columns = np.hstack([gram.own_columns(view.own_terms), gram.response_columns(view.horizon)])
+    strips = gram.against(columns)
     own = fit_own(strips[of_each_target(columns)], design.features, OWN_RIDGE, batch.samples)
-    squares = gram.squares(targets)[:, batch.sources]
-    moments, overlap = beyond_own(own, squares, design.by_node(strips)[:, batch.sources])
-    return Screen(columns, own, overlap, moments.cross, BayesFactors(moments.gram, design.block_sizes))
+    moments, overlap = beyond_own(own, gram.squares(), gram.by_source(strips))
+    return Alone(columns, own, overlap, moments.cross, BayesFactors(moments.gram, design.block_sizes))
 
 
 def _weigh(
     gram: Gram,
     batch: Batch,
-    screen: Screen,
+    alone: Alone,
     candidates: Int[Array, "target slot"],
     variance: Float[Array, "target source term"],
 ) -> tuple[Scored, Residual]:
     """Score each candidate given the others, and every other source on what the candidates leave."""
     picks = of_each_target(candidates)
-    columns = gram.design.past_columns(batch.sources[candidates])
-    overlap = screen.overlap[picks].reshape(*columns.shape, -1)
+    columns = gram.past_columns(candidates)
+    overlap = alone.overlap[picks].reshape(*columns.shape, -1)
     # A target with fewer sources than slots has empty ones.
     filled = np.repeat(batch.controls[picks], gram.design.terms, axis=1)[..., None]
     moments = Moments(
-        gram=(gram.among(batch.targets, columns) - overlap @ overlap.mT) * filled * filled.mT,
-        cross=screen.cross[picks].reshape(*columns.shape, -1) * filled,
-        total=screen.own.left,
+        gram=(gram.among(columns) - overlap @ overlap.mT) * filled * filled.mT,
+        cross=alone.cross[picks].reshape(*columns.shape, -1) * filled,
+        total=alone.own.left,
     )
     joint = fit_jointly(moments, variance[picks])
     residual = Residual(
-        columns=np.hstack([screen.columns, columns]),
-        weights=_residual_weights(screen.own, overlap, joint),
+        columns=np.hstack([alone.columns, columns]),
+        weights=_residual_weights(alone.own, overlap, joint),
         spread=np.sqrt(joint.left / _freedom(batch)),
     )
     if candidates.shape[1] < batch.controls.sum(1).max():
-        scored = _score_on_residual(gram, batch, screen, residual, joint)
+        scored = _score_on_residual(gram, batch, alone, residual, joint)
     else:
         scored = Scored(np.zeros(batch.controls.shape), np.zeros_like(variance))
     scored.log_factor[picks], scored.variance[picks] = _score_candidates(gram, batch, joint)
@@ -177,10 +176,10 @@ def _score_candidates(gram: Gram, batch: Batch, joint: JointFit) -> Scored:
     return BayesFactors(moments.gram, gram.design.block_sizes).average(moments.cross, moments.total, _freedom(batch))
 
 
-def _score_on_residual(gram: Gram, batch: Batch, screen: Screen, residual: Residual, joint: JointFit) -> Scored:
-    """This keeps the screen's Gram matrices, which is cheap and errs low."""
-    cross = gram.design.by_node(gram.against(batch.targets, residual.columns, residual.weights))
-    return screen.factors.average(cross[:, batch.sources], joint.left[:, None], _freedom(batch))
+def _score_on_residual(gram: Gram, batch: Batch, alone: Alone, residual: Residual, joint: JointFit) -> Scored:
+    """This keeps the Gram matrices of the sources alone, which is cheap and errs low."""
+    cross = gram.by_source(gram.against(residual.columns) @ residual.weights)
+    return alone.factors.average(cross, joint.left[:, None], _freedom(batch))
 
 
 def _updated_variance(

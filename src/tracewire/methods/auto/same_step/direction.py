@@ -2,18 +2,19 @@
 
 import numpy as np
 
-from tracewire.arrays import Array, Bool, Float
+from tracewire.arrays import Array, Bool, Float, Floats
+from tracewire.methods.auto.pairs import Pairing
 from tracewire.methods.auto.same_step.signals import Signals
 
 
-def skew_direction(signals: Signals) -> Float[Array, "source target"]:
+def skew_direction(signals: Signals, at: Pairing) -> Floats:
     """Antisymmetric z-scores, positive where skewness points from source to target; from rows that predict both.
 
     If x drives y with correlation r, then E[x²y] = rκ and E[xy²] = r²κ, where κ is the skewness
     of x: the first is the larger (Hyvärinen and Smith 2013). The sign of κ comes from all four
     third moments of the pair, because a node's own skewness is often too weak to tell.
     """
-    by_feature = [_skew_contrast(signal) for signal in signals.where_predicted().unit_features()]
+    by_feature = [_skew_contrast(signal, at) for signal in signals.where_predicted().unit_features(at.dtype)]
     return np.asarray(sum(by_feature) / len(by_feature) ** 0.5)
 
 
@@ -27,16 +28,16 @@ def directed_by_inputs(
     return np.where(outward, np.inf, np.where(outward.T, -np.inf, direction))
 
 
-def _skew_contrast(signal: Float[Array, "row node"]) -> Float[Array, "x y"]:
+def _skew_contrast(signal: Float[Array, "row node"], at: Pairing) -> Floats:
     """In each pair, y is first turned to correlate positively with x."""
     squared = signal * signal
     cubed = squared * signal
-    turn = np.sign(signal.T @ signal)
-    x2y = turn * (squared.T @ signal)
-    contrast = x2y - turn * x2y.T
-    variance = (squared * squared).T @ squared
-    variance += variance.T - 2 * turn * (cubed.T @ cubed) - contrast**2 / len(signal)
-    x3_and_x2y = x2y + cubed.sum(0)[:, None]
-    contrast *= np.sign(x3_and_x2y + turn * x3_and_x2y.T)
+    turn = np.sign(at.product(signal, signal))
+    x2y = turn * at.product(squared, signal)
+    contrast = x2y - turn * at.reverse(x2y)
+    variance = at.product(squared * squared, squared)
+    variance += at.reverse(variance) - 2 * turn * at.product(cubed, cubed) - contrast**2 / len(signal)
+    x3_and_x2y = x2y + cubed.sum(0)[at.sources]
+    contrast *= np.sign(x3_and_x2y + turn * at.reverse(x3_and_x2y))
     contrast /= np.sqrt(np.maximum(variance, 1e-30, out=variance), out=variance)
     return contrast

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from tracewire.arrays import Array, Bool, Float
-from tracewire.methods.tabular import pair_dtype
 from tracewire.numerics.rows import Rows
 
 OWN_LAGS = 3
@@ -35,21 +34,20 @@ class Signals:
     predicted: Bool[Array, "row node"]
     lost_freedom: int = 0
 
-    def unit_features(self) -> Iterator[Float[Array, "row node"]]:
+    def unit_features(self, dtype: type) -> Iterator[Float[Array, "row node"]]:
         """Each feature that varies, scaled to a unit sum of squares."""
         norms = np.sqrt(np.einsum("rnf,rnf->fn", self.values, self.values))
         norms[norms < LEAST_SPREAD * np.sqrt(len(self.values))] = np.inf
         varying = np.flatnonzero(np.isfinite(norms).any(1))
         for feature in varying if len(varying) else [0]:
-            yield (self.values[..., feature] / norms[feature]).astype(pair_dtype(self.values.shape[1]))
+            yield (self.values[..., feature] / norms[feature]).astype(dtype, copy=False)
 
-    def part(self, rows: Bool[Array, "row"], nodes: Bool[Array, "node"]) -> "Signals":
-        """Some rows of some nodes, centred again."""
-        if rows.all() and nodes.all():
+    def part(self, rows: Bool[Array, "row"]) -> "Signals":
+        """Some rows, centred again."""
+        if rows.all():
             return self
-        where = np.ix_(rows, nodes)
-        seen = self.seen[where]
-        return Signals(_centred(self.values[where], seen), seen, self.predicted[where], self.lost_freedom)
+        seen = self.seen[rows]
+        return Signals(_centred(self.values[rows], seen), seen, self.predicted[rows], self.lost_freedom)
 
     def where_predicted(self) -> "Signals":
         """As if each node were seen only where it is predicted."""

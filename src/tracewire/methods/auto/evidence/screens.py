@@ -1,0 +1,46 @@
+"""One cheap screen for each way in which an edge can show."""
+
+import numpy as np
+
+from tracewire.arrays import Array, Int
+from tracewire.methods.auto.evidence import ahead, together
+from tracewire.methods.auto.evidence.table import Table
+from tracewire.methods.auto.evidence.timing import softened
+from tracewire.methods.auto.hubs import signed_root
+from tracewire.methods.auto.lagged.evidence import Consulted
+from tracewire.methods.auto.lagged.fitting import VIEWS, LaggedFit
+from tracewire.methods.auto.pairs import Picks
+from tracewire.methods.auto.screen import Screen
+
+# Of the sources that the search looked at closely, each target's best are listed.
+KEPT_CLOSE = 8
+
+Sources = Int[Array, "source"]
+
+
+def table_screens(table: Table, sources: Sources) -> dict[str, Screen]:
+    partials = together.partials(table.surprises)
+    left = np.eye(len(partials.right), dtype=np.float32) if partials.left is None else partials.left
+    padded = ahead.padded_runs(table, softened(table.surprises), longest := ahead.longest_delay(table), np.float32)
+    return {
+        "same step": Screen.of(left, partials.right, sources),
+        "levels": Screen.of(table.levels.values, table.levels.values, sources),
+        "delayed": Screen(padded[None, sources, :-longest], padded[:, None], shifts=longest),
+    }
+
+
+def lagged_screens(lagged: Consulted, sources: Sources) -> dict[str, Screen]:
+    """On what the search leaves, where a source that a stronger one hid can show."""
+    fit = lagged.fit
+    screens = {"products": lagged.products.screen(sources)}
+    if fit.work.sources:
+        spread = np.maximum(fit.spread["plain"], 1e-6)[..., None].astype(np.float32)
+        screens["lagged"] = Screen(fit.work.sources.orthonormal, fit.residuals["plain"] / spread)
+    return screens
+
+
+def best_close(fit: LaggedFit) -> Picks:
+    targets, sources = np.divmod(fit.close, len(fit.fitted))
+    order = np.lexsort((-sum(signed_root(fit.at_close[name]) for name in VIEWS), targets))
+    kept = order[np.arange(len(order)) - np.searchsorted(targets, targets) < KEPT_CLOSE]
+    return Picks(sources[kept], targets[kept])

@@ -1,0 +1,208 @@
+"""The search and the lag tests for every target, a batch at a time."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from tracewire.arrays import Array, Bool, Float, Floats, Int
+from tracewire.execution.run import Run
+from tracewire.methods.auto import Reservoir
+from tracewire.methods.auto.lagged.batch import Batch
+from tracewire.methods.auto.lagged.design import Design
+from tracewire.methods.auto.lagged.gram import Gram, OwnGram, SharedGram, whole_gram
+from tracewire.methods.auto.lagged.lag_tests import lag_tests, likely_parents
+from tracewire.methods.auto.lagged.memory import reservoir_memory
+from tracewire.methods.auto.lagged.nearest import SourceTerms, nearest_sources
+from tracewire.methods.auto.lagged.search import Residual, View, search
+from tracewire.methods.tabular import Pairs
+from tracewire.numerics.rows import Rows
+
+# Very short data get fewer lags and reservoir components: one of each for this many transitions.
+ROWS_A_TERM = 10
+# A mean and a deviation.
+FEWEST_ROWS = 2
+# While all nodes' terms number no more than this, every source is looked at closely: 50 nodes by default.
+SHARED_TERMS = 450
+# Otherwise a target gets this many more than its candidates.
+SPARE_SOURCES = 8
+# Enough targets to spread the cost of NumPy's calls, as long as their Gram matrices fit in the processor's cache.
+BATCH_TARGETS = 32
+BATCH_VALUES = 3_000_000
+
+VIEWS = ("plain", "short", "slow")
+CLOSE_VALUES = (*VIEWS, "p_value", "strength", "lag")
+
+
+class Settings(NamedTuple):
+    """With no `components`, no reservoir is run."""
+
+    lags: int
+    units: int
+    components: int
+    candidates: int
+
+    @classmethod
+    def of(cls, options: Reservoir) -> "Settings":
+        return cls(options.lags, options.units, options.components, options.candidates)
+
+
+class Workload(NamedTuple):
+    """What every batch needs. It is sent to each worker once.
+
+    Attributes:
+        whole: The Gram matrix of all nodes, if they are few.
+        sources: If they are many, what the screen needs.
+    """
+
+    design: Design
+    candidates: int
+    whole: Float[Array, "column column"] | None
+    sources: SourceTerms | None
+
+    def views(self) -> dict[str, View]:
+        """No one regression is right for every system.
+
+        A rich own past removes false sources but absorbs the pull of slow true ones, and a source that acts
+        through a hidden step shows best two steps on.
+        """
+        design, half = self.design, math.ceil(self.candidates / 2)
+        return {
+            "plain": View(own_terms=design.terms, horizon=1, candidates=self.candidates),
+            "short": View(own_terms=design.features, horizon=1, candidates=half),
+            "slow": View(own_terms=design.lag_terms, horizon=2, candidates=half),
+        }
+
+
+class Piece(NamedTuple):
+    """Some targets, with their columns of the problem's masks, eight pairs to a byte."""
+
+    targets: Int[Array, "target"]
+    controls: Int[Array, "target byte"]
+    required: Int[Array, "target byte"]
+
+    @classmethod
+    def of(cls, targets: Int[Array, "target"], pairs: Pairs) -> "Piece":
+        return cls(targets, *(np.packbits(mask[:, targets].T, axis=1) for mask in (pairs.controls, pairs.required)))
+
+
+class LaggedFit(NamedTuple):
+    """
+    Attributes:
+        fitted: The nodes that have a reported source, and rows to be predicted on.
+        close: The pairs that were looked at closely, as target x nodes + source, rising.
+        at_close: What was found there, by the names of `CLOSE_VALUES`.
+        residuals: What the likely parents leave ("parents"), and what each view's search does. They are 0 where a
+            node cannot use the row. If all pairs are close, only the plain view's are needed.
+        spread: The deviation of each view's noise.
+        spare_rows: Each target's rows, less those that its model used up.
+    """
+
+    work: Workload
+    fitted: Bool[Array, "node"]
+    close: Int[Array, "close"]
+    at_close: dict[str, Float[Array, "close"]]
+    residuals: dict[str, Float[Array, "node feature row"]]
+    spread: dict[str, Float[Array, "node feature"]]
+    spare_rows: Float[Array, "node"]
+
+
+def lagged_fit(rows: Rows, pairs: Pairs, settings: Settings, run: Run, stage: str = "targets") -> LaggedFit | None:
+    """None if no node can be fitted. `stage` names the work in checkpoints, so each call in one fit needs its own."""
+    fitted = pairs.reported.any(0) & (rows.usable.sum(0) >= FEWEST_ROWS)
+    if not fitted.any():
+        return None
+    targets = np.flatnonzero(fitted)
+    work = _workload(rows, pairs, targets, settings, run)
+    pieces = [Piece.of(some, pairs) for some in np.array_split(targets, math.ceil(len(targets) / _batch_size(work)))]
+    finished = dict(run.map(stage, _fit_piece, work, pieces))
+    results = [finished.pop(index) for index in range(len(pieces))]
+
+    def by_node(name: str) -> Floats:
+        first = results[0][name]
+        whole = np.zeros((rows.nodes, *first.shape[1:]), first.dtype)
+        for piece, result in zip(pieces, results, strict=True):
+            whole[piece.targets] = result.pop(name)
+        return whole
+
+    close = np.concatenate([result["close"] for result in results])
+    order = np.argsort(close)
+    return LaggedFit(
+        work,
+        fitted,
+        close[order],
+        at_close={name: np.concatenate([result[name] for result in results])[order] for name in CLOSE_VALUES},
+        residuals={name: by_node(f"{name} residuals") for name in ("parents", *_views_with_residuals(work))},
+        spread={name: by_node(f"{name} spread") for name in VIEWS},
+        spare_rows=by_node("spare rows"),
+    )
+
+
+def _workload(rows: Rows, pairs: Pairs, targets: Int[Array, "target"], settings: Settings, run: Run) -> Workload:
+    affordable = max(1, int(rows.usable.any(1).sum()) // ROWS_A_TERM)
+    memory = reservoir_memory(rows, run, settings.units, min(settings.components, settings.units, affordable))
+    design = Design.of(rows, memory, min(settings.lags, affordable), targets, run)
+    if design.nodes * design.terms <= SHARED_TERMS or design.nodes <= 1 + settings.candidates + SPARE_SOURCES:
+        return Workload(design, settings.candidates, whole_gram(design), None)
+    return Workload(design, settings.candidates, None, SourceTerms.of(design, np.flatnonzero(pairs.controls.any(1))))
+
+
+def _batch_size(work: Workload) -> int:
+    sources = work.design.nodes if work.sources is None else 1 + work.candidates + SPARE_SOURCES
+    return int(np.clip(BATCH_VALUES // (sources * work.design.terms) ** 2, 1, BATCH_TARGETS))
+
+
+def _views_with_residuals(work: Workload) -> tuple[str, ...]:
+    return VIEWS[:1] if work.sources is None else VIEWS
+
+
+def batch_of(work: Workload, piece: Piece) -> tuple[Batch, Gram]:
+    design, targets = work.design, piece.targets
+    controls, required = (np.unpackbits(mask, axis=1, count=design.nodes).view(bool) for mask in piece[1:])
+    gram: Gram
+    if work.sources is None:
+        assert work.whole is not None
+        sources = np.broadcast_to(np.arange(design.nodes), controls.shape)
+        gram = SharedGram(design, work.whole, targets)
+    else:
+        masks = controls[:, work.sources.nodes], required[:, work.sources.nodes]
+        views, count = list(work.views().values()), work.candidates + SPARE_SOURCES
+        sources = nearest_sources(design, work.sources, views, targets, *masks, count)
+        gram = OwnGram(design, sources)
+    batch = Batch(
+        targets,
+        sources,
+        controls=np.take_along_axis(controls, sources, axis=1),
+        required=np.take_along_axis(required, sources, axis=1),
+        samples=design.usable[targets].sum(1, keepdims=True),
+        choices=controls.sum(1, keepdims=True),
+    )
+    return batch, gram
+
+
+def _fit_piece(work: Workload, piece: Piece) -> dict[str, Floats]:
+    """A checkpoint holds plain dicts."""
+    batch, gram = batch_of(work, piece)
+    views = {name: search(gram, batch, view) for name, view in work.views().items()}
+    parents = likely_parents(batch, views["plain"].log_factor, work.design.terms, work.candidates)
+    tests, null = lag_tests(gram, batch, parents)
+    found = {name: view.log_factor for name, view in views.items()} | tests._asdict()
+    found["close"] = batch.targets[:, None] * work.design.nodes + batch.sources
+    result = {name: values[batch.controls] for name, values in found.items()}
+
+    names = _views_with_residuals(work)
+    residuals = residual_rows(gram, batch, [views[name].residual for name in names])
+    result |= {f"{name} residuals": residuals[:, index] for index, name in enumerate(names)}
+    result |= {f"{name} spread": view.residual.spread for name, view in views.items()}
+    return result | {"parents residuals": null.residuals, "spare rows": null.spare_rows[:, 0]}
+
+
+def residual_rows(gram: Gram, batch: Batch, residuals: list[Residual]) -> Float[Array, "target view feature row"]:
+    weights = np.stack([gram.on_all_columns(each.columns, each.weights) for each in residuals], axis=1)
+    usable = gram.design.usable[batch.targets]
+    values = np.empty((*weights.shape[:3], usable.shape[1]), np.float32)
+    for targets, rows, table in gram.chunks():
+        part = values[targets, ..., rows]
+        part[...] = (weights[targets].reshape(-1, len(table)) @ table).reshape(part.shape)
+    values *= usable[:, None, None]
+    return values
