@@ -43,6 +43,7 @@ class Dossier:
 
     Attributes:
         possible: The edges that were looked at. The others are known not to exist.
+        stands_for: How many of the network's pairs each listed one stands for.
     """
 
     pairs: PairList
@@ -50,10 +51,11 @@ class Dossier:
     directed: dict[str, Float[Array, "way pair"]] = dataclasses.field(default_factory=dict)
     mutual: dict[str, Float[Array, "pair"]] = dataclasses.field(default_factory=dict)
     overall: dict[str, float] = dataclasses.field(default_factory=dict)
+    stands_for: Float[Array, "pair"] | float = 1
 
     def joined(self, other: "Dossier") -> "Dossier":
         clues = (self.directed | other.directed, self.mutual | other.mutual, self.overall | other.overall)
-        return Dossier(self.pairs, self.possible, *clues)
+        return Dossier(self.pairs, self.possible, *clues, self.stands_for)
 
 
 class Clerk:
@@ -63,9 +65,10 @@ class Clerk:
         self.pairs, self.possible = pairs, possible
         edges = Rivals.of_edges(pairs, possible, sample)
         self.rivals = {"edge": edges, "link": Rivals.of_links(pairs, edges, sample)}
+        self.stands_for = edges.stands_for(sample)
 
     def filed(self, clues: Iterable[Clue]) -> Dossier:
-        dossier = Dossier(self.pairs, self.possible)
+        dossier = Dossier(self.pairs, self.possible, stands_for=self.stands_for)
         for clue in clues:
             if clue.about == "data":
                 dossier.overall[clue.name] = float(clue.values)

@@ -91,6 +91,13 @@ class Rivals(NamedTuple):
         is_rival = edges.is_rival | edges.is_rival[::-1]
         return cls(is_rival, is_rival & sample.drawn, {"target": side})
 
+    def stands_for(self, sample: Sample) -> Float[Array, "pair"] | float:
+        """Over the whole network: 1 for a pair that was picked, and the same larger number for each of the others."""
+        if sample.picked.all():
+            return 1
+        weight = self.sides["target"].weight[self.is_rival & ~sample.picked]
+        return np.where(sample.picked, 1, weight.mean())
+
     def deciles(self, size: Directed) -> Float[Array, "3"]:
         """The first, fifth and ninth."""
         typical = np.sort(size[self.typical])

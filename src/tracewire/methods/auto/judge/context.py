@@ -17,6 +17,8 @@ SHARPNESS = 4
 RATE_GRID = np.array([-4, -1.5, 0, 1, 2, 3])
 PRIOR_NODES = 5
 RATE_STEPS = 8
+# The belief in a node's unlisted edges is shrunk as if it had this many more stand-ins, all of them ordinary.
+PRIOR_PAIRS = 4
 # Believed edges may all lean one way on a clue, and that tells how to read it for the doubtful ones.
 LEANINGS = (
     *("lagged/all views", "lagged/products", "lagged/lag", "lagged/strength", "delays/peak", "dense/lead"),
@@ -44,55 +46,78 @@ class Beliefs(NamedTuple):
 
     @classmethod
     def of(cls, logits: Float[Array, "pair state"]) -> "Beliefs":
-        states = scipy.special.softmax(logits.astype(float), axis=1)
-        edge = states[:, [FORWARD, BACKWARD]].T + states[:, BOTH]
-        return cls(edge, edge.sum(0) - states[:, BOTH], states[:, SHARED], states[:, BOTH])
+        states = _softmax(np.ascontiguousarray(logits.T, float))
+        edge = states[[FORWARD, BACKWARD]] + states[BOTH]
+        return cls(edge, edge.sum(0) - states[BOTH], states[SHARED], states[BOTH])
 
 
 def _log_odds(probability: Any) -> Any:
     return scipy.special.logit(np.clip(probability, 1e-4, 1 - 1e-4))
 
 
+class Unlisted(NamedTuple):
+    """For each node, how many of its possible edges are not listed, and the usual belief in one of them."""
+
+    count: Int[Array, "node"]
+    belief: Float[Array, "node"]
+
+    @classmethod
+    def of(cls, context: Dossier, edge: Directed, node: Int[Array, "way pair"], possible: Ints) -> "Unlisted":
+        """From the pairs that stand in for them (Eq. 26). `possible` counts each node's possible edges."""
+        listed, nodes = context.pairs.both_ways(context.possible), len(possible)
+        stands_in = listed & (context.stands_for > 1)
+        usual = edge[stands_in].sum() / max(stands_in.sum(), 1)
+        sums = np.bincount(node[stands_in], edge[stands_in], nodes) + PRIOR_PAIRS * usual
+        count = possible - np.bincount(node[listed], minlength=nodes)
+        return cls(count, sums / (np.bincount(node[stands_in], minlength=nodes) + PRIOR_PAIRS))
+
+
 def _add_degrees(context: Dossier, beliefs: Beliefs) -> None:
     """A hub needs less evidence for one more target, and a node with a clear parent more for another."""
-    pairs, edge = context.pairs, beliefs.edge
-    total, listed = edge.sum() + 1e-3, pairs.both_ways(context.possible)
+    pairs, edge, stands_for = context.pairs, beliefs.edge, context.stands_for
+    total, listed = (edge * stands_for).sum() + 1e-3, pairs.both_ways(context.possible)
     for name, node, axis in (("targets of the source", pairs.sources, 1), ("sources of the target", pairs.targets, 0)):
-        for kind, weight in (("", edge), ("sure ", edge**3)):
-            degree = np.bincount(node.ravel(), weight.ravel(), pairs.nodes)
+        unlisted = Unlisted.of(context, edge, node, context.possible.sum(axis, np.int32))
+        for kind, weight, elsewhere in (("", edge, unlisted.count * unlisted.belief), ("sure ", edge * edge * edge, 0)):
+            degree = np.bincount(node.ravel(), weight.ravel(), pairs.nodes) + elsewhere
             context.directed[f"context/other {kind}{name}"] = np.log(np.maximum(degree[node] - weight, 0) + 0.1)
             context.overall[f"context/typical {kind}{name}"] = float(np.log(degree @ degree / total + 0.1))
-        context.directed[f"context/rate of {name}"] = _rates(edge, node, listed, context.possible.sum(axis))
+        context.directed[f"context/rate of {name}"] = _rates(edge, node, listed, unlisted)
         best = np.zeros(pairs.nodes)
         np.maximum.at(best, node.ravel(), edge.ravel())
-        context.directed[f"context/behind the best {name}"] = _log_odds(best[node]) - _log_odds(edge)
+        context.directed[f"context/behind the best {name}"] = _log_odds(best)[node] - context.directed["context/edge"]
     context.overall["context/edges a node"] = float(np.log(total / pairs.nodes + 0.01))
-    context.overall["context/sureness"] = float((edge**2).sum() / total)
-    context.overall["context/mutual share"] = float(2 * beliefs.both.sum() / total)
-    context.overall["context/shared causes"] = float(beliefs.shared.mean())
+    context.overall["context/sureness"] = float((edge**2 * stands_for).sum() / total)
+    context.overall["context/mutual share"] = float(2 * (beliefs.both * stands_for).sum() / total)
+    context.overall["context/shared causes"] = float((beliefs.shared * stands_for).mean() / np.mean(stands_for))
 
 
-def _rates(edge: Directed, node: Int[Array, "way pair"], listed: Bool[Array, "way pair"], possible: Ints) -> Directed:
+def _softmax(logs: Float[Array, "choice *rest"]) -> Float[Array, "choice *rest"]:
+    weights = np.exp(logs - logs.max(0))
+    return weights / weights.sum(0)
+
+
+def _rates(edge: Directed, node: Int[Array, "way pair"], listed: Bool[Array, "way pair"], unlisted: Unlisted) -> Directed:
     """The log of a node's own rate of edges, over the network's, given its other pairs.
 
     Each belief is turned back into a likelihood ratio. The spread of rates among nodes is fitted to those
     by a few steps of expectation-maximisation, so many faint hints at one node add up to a hub.
-    `possible` counts each node's possible edges; those that are not `listed` are taken to be absent.
     """
-    nodes, usual = len(possible), (edge.sum() + 0.5) / (possible.sum() + 1)
-    rates = scipy.special.expit(scipy.special.logit(usual) + RATE_GRID)
-    belief = np.where(listed, edge, usual)[..., None]
-    log_likelihood = np.log(rates * belief / usual + (1 - rates) * (1 - belief) / (1 - usual))
-    unlisted = possible - np.bincount(node[listed], minlength=nodes)
-    by_node = np.outer(unlisted, np.log((1 - rates) / (1 - usual)))
-    for rate in range(len(rates)):
-        by_node[:, rate] += np.bincount(node.ravel(), log_likelihood[..., rate].ravel(), nodes)
-    shares = start = scipy.special.softmax(-np.abs(RATE_GRID) / 2)
+    nodes = len(unlisted.count)
+    usual = (edge.sum() + unlisted.count @ unlisted.belief + 0.5) / (listed.sum() + unlisted.count.sum() + 1)
+    rates = scipy.special.expit(scipy.special.logit(usual) + RATE_GRID)[:, None]
+
+    def likelihood(belief: Float[Array, "edge"]) -> Float[Array, "rate edge"]:
+        return rates / usual * belief + (1 - rates) / (1 - usual) * (1 - belief)
+
+    of_edges, node = likelihood(np.where(listed, edge, usual).ravel()), node.ravel()
+    by_node = unlisted.count * np.log(likelihood(unlisted.belief))
+    by_node += [np.bincount(node, np.log(each), nodes) for each in of_edges]
+    shares = start = _softmax(-np.abs(RATE_GRID) / 2)[:, None]
     for _ in range(RATE_STEPS):
-        posterior = scipy.special.softmax(by_node + np.log(shares), axis=1)
-        shares = (posterior.sum(0) + PRIOR_NODES * start) / (nodes + PRIOR_NODES)
-    without_this = scipy.special.softmax(by_node[node] - log_likelihood + np.log(shares), axis=-1)
-    return np.log(without_this @ rates / usual)
+        shares = (_softmax(by_node + np.log(shares)).sum(1, keepdims=True) + PRIOR_NODES * start) / (nodes + PRIOR_NODES)
+    without_this = _softmax(by_node + np.log(shares)).take(node, axis=1) / of_edges
+    return np.log(rates.T @ without_this / without_this.sum(0) / usual).reshape(edge.shape)
 
 
 def _add_routes(context: Dossier, dossier: Dossier, beliefs: Beliefs, routes: Routes) -> None:
@@ -100,7 +125,8 @@ def _add_routes(context: Dossier, dossier: Dossier, beliefs: Beliefs, routes: Ro
     edge, link = beliefs.edge, beliefs.link
     relays = routes(edge, edge)
     context.directed["context/relays"] = np.log(relays + 0.02)
-    context.overall["context/share of shortcuts"] = float((np.minimum(relays, 1) * edge).sum() / (edge.sum() + 0.1))
+    mass = edge * dossier.stands_for
+    context.overall["context/share of shortcuts"] = float((np.minimum(relays, 1) * mass).sum() / (mass.sum() + 0.1))
     context.mutual["context/common parents"] = np.log(routes(edge[::-1], edge)[0] + 0.02)
     context.mutual["context/common children"] = np.log(routes(edge, edge[::-1])[0] + 0.02)
     context.mutual["context/common neighbours"] = np.log(routes(link, link)[0] + 0.02)
@@ -118,7 +144,7 @@ def _add_routes(context: Dossier, dossier: Dossier, beliefs: Beliefs, routes: Ro
 
 
 def _add_leanings(context: Dossier, dossier: Dossier, beliefs: Beliefs) -> None:
-    edge, link = beliefs.edge, beliefs.link
+    edge, link = beliefs.edge * dossier.stands_for, beliefs.link * dossier.stands_for
     for name in LEANINGS:
         if (clue := dossier.directed.get(name)) is not None:
             lean = (edge * (clue - clue[::-1])).sum() / (edge.sum() + 1)
@@ -145,11 +171,11 @@ def _add_sizes(context: Dossier, dossier: Dossier, beliefs: Beliefs) -> None:
     ):
         for name in names:
             if name in clues:
-                added[f"context/{name} among the believed"] = _among_believed(np.abs(clues[name]), belief**3)
+                added[f"context/{name} among the believed"] = _among_believed(np.abs(clues[name]), belief * belief * belief)
 
 
 def context_of(dossier: Dossier, beliefs: Beliefs, routes: Routes | None = None) -> Dossier:
-    context = Dossier(dossier.pairs, dossier.possible)
+    context = Dossier(dossier.pairs, dossier.possible, stands_for=dossier.stands_for)
     context.directed["context/edge"] = _log_odds(beliefs.edge)
     context.mutual["context/link"] = _log_odds(beliefs.link)
     _add_degrees(context, beliefs)
