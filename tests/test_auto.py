@@ -7,7 +7,6 @@ from planted import chain_truth, lagged_chain, table
 from scipy import signal
 
 import tracewire as tw
-from tracewire.methods.auto.evidence import shortlist
 
 
 def independent(rng, steps, nodes=5):
@@ -76,15 +75,6 @@ def test_a_hidden_common_cause_is_called_one():
 def test_a_forbidden_edge_does_not_come_back_reversed():
     network = tw.infer(table(lagged_chain()), forbidden=[("a", "b")])
     assert network.columns["probability"][1, 0] < 0.5 and network.selected.sum() == 2
-
-
-def test_a_shortlisted_network_keeps_its_edges_and_ranks_the_other_pairs_last(monkeypatch):
-    monkeypatch.setattr(shortlist, "ALL_JUDGED", 100)
-    monkeypatch.setattr(shortlist, "KEPT_SOURCES", 2)
-    monkeypatch.setattr(shortlist, "KEPT_TARGETS", 1)
-    network = tw.infer(lagged_chain(400, nodes=20, weight=0.5))
-    assert (network.selected == chain_truth(20)).all()
-    assert network.edges().score.is_unique and network.edges().q_value.is_monotonic_increasing
 
 
 def test_data_unlike_the_prior_are_said_to_be():

@@ -8,12 +8,15 @@ import pytest
 from planted import lagged_chain
 from scipy import signal
 
-from tracewire.methods.auto.evidence import ahead, experiments, shortlist, spacing, together
-from tracewire.methods.auto.evidence.clues import Clue, Dossier, PairList
+from tracewire.methods.auto.evidence import ahead, spacing, together
+from tracewire.methods.auto.evidence.clues import Clerk, Clue
 from tracewire.methods.auto.evidence.cycles import plain_cycles, without_cycles
 from tracewire.methods.auto.evidence.mending import mended
+from tracewire.methods.auto.evidence.resting import Shifts
+from tracewire.methods.auto.evidence.rivals import Sample
 from tracewire.methods.auto.evidence.table import Scaled, Table
 from tracewire.methods.auto.judge import context
+from tracewire.methods.auto.pairs import AllPairs, PairList
 from tracewire.methods.base import Problem, Resting
 from tracewire.numerics.rows import Rows
 
@@ -30,7 +33,7 @@ def test_correlations_use_the_rows_that_both_nodes_have():
     values = lagged_chain(2000)
     values[np.random.default_rng(0).random(values.shape) < 0.3] = np.nan
     series = Scaled.of(np.nan_to_num(values), ~np.isnan(values))
-    correlation, rows = together.correlation(series, series)
+    correlation, rows = together.correlation(series, series, AllPairs(4))
     np.testing.assert_allclose(correlation, pd.DataFrame(values).corr(), atol=2e-3)
     assert rows[0, 1] == (~np.isnan(values[:, :2])).all(1).sum()
 
@@ -38,7 +41,9 @@ def test_correlations_use_the_rows_that_both_nodes_have():
 def test_the_decoy_null_is_the_mean_over_every_shift_in_time():
     series = table_of(with_memory(np.random.default_rng(0), (256, 3), 0.9)).levels
     shifted = [np.roll(series.values, shift, axis=0).T @ series.values / 256 for shift in range(256)]
-    np.testing.assert_allclose(together.decoy_inflation(series), 256 * np.mean(np.square(shifted), 0), rtol=0.02)
+    np.testing.assert_allclose(
+        together.decoy_inflation(series, AllPairs(3)), 256 * np.mean(np.square(shifted), 0), rtol=0.02
+    )
 
 
 @pytest.mark.parametrize("shape", [(60, 5), (12, 30)])
@@ -56,7 +61,8 @@ def test_the_ridge_is_that_of_the_likeliest_penalty(shape):
     hat = np.linalg.solve(design.T @ design + penalty * np.eye(shape[1]), design.T)
     noise = target @ (target - design @ hat @ target) / len(design)
     expected = hat @ target / np.sqrt(noise * (hat**2).sum(1))
-    np.testing.assert_allclose(ahead.ridge(design, target[:, None]).z[:, 0], expected, rtol=1e-5)
+    found = ahead.ridge(design, np.tile(target[:, None], shape[1])).z(AllPairs(shape[1]))
+    np.testing.assert_allclose(found[:, 0], expected, rtol=1e-5)
 
 
 def test_own_errors_and_moving_means_start_anew_in_each_run():
@@ -71,40 +77,43 @@ def test_own_errors_and_moving_means_start_anew_in_each_run():
 
 def test_a_chain_of_delays_shows_at_its_end_but_not_given_its_middle():
     table = table_of(lagged_chain(3000, nodes=3, lag=9))
-    found = ahead.delays(table, table.surprises)
-    partial = ahead.given_rivals(table, found, ~np.eye(3, dtype=bool))
-    assert [found.lag[0, 1], found.lag[1, 2], found.lag[0, 2]] == [9, 9, 18]
-    assert abs(found.peak[0, 2]) > 10 and abs(partial[0, 2]) < 0.06 and abs(partial[1, 2]) > 0.5
+    pairs = PairList.among(~np.eye(3, dtype=bool))
+    found = ahead.delays(table, table.surprises, pairs)
+    partial = pairs.matrix(ahead.given_rivals(table, found, pairs, np.ones(pairs.shape, bool)))
+    assert pairs.matrix(found.lag)[[0, 1, 0], [1, 2, 2]].tolist() == [9, 9, 18]
+    assert abs(pairs.matrix(found.peak)[0, 2]) > 10 and abs(partial[0, 2]) < 0.06 and abs(partial[1, 2]) > 0.5
+
+
+def test_no_delay_reaches_from_one_run_into_the_next():
+    runs = np.random.default_rng(0).normal(size=(3, 30, 2))
+    table, pairs = table_of(*runs), PairList.among(~np.eye(2, dtype=bool))
+    x, y = table.levels.values.reshape(3, 30, 2).T
+    z = [(x[:-lag] * y[lag:]).sum() / np.sqrt(3 * (30 - lag)) for lag in range(1, 6)]
+    found = ahead.delays(table, table.levels, pairs)
+    assert [found.peak[0, 0], found.mean[0, 0]] == pytest.approx([max(z, key=abs), sum(z) / np.sqrt(5)])
 
 
 def test_heavy_tails_tell_the_direction_of_a_symmetric_link():
     values = np.random.default_rng(0).laplace(size=(4000, 2))
     values[:, 1] -= values[:, 0]
-    z = together.tail_contrast(table_of(values).levels)
+    z = together.tail_contrast(table_of(values).levels, AllPairs(2))
     assert z[0, 1] == -z[1, 0] and z[0, 1] < -3
 
 
 def test_a_clue_is_set_beside_its_rivals():
     possible = ~np.eye(3, dtype=bool)
-    dossier = Dossier(PairList.among(possible), possible)
-    dossier.add(Clue("z", "edge", np.array([[9.0, 2, 0], [1, 9, -8], [0, -4, 9]]), in_context=True))
+    pairs = PairList.among(possible)
+    clue = Clue("z", "edge", pairs.both_ways(np.array([[9.0, 2, 0], [1, 9, -8], [0, -4, 9]])), in_context=True)
+    dossier = Clerk(pairs, possible, Sample.whole(pairs)).filed([clue])
     assert dossier.pairs.matrix(dossier.directed["z, of target's best"])[0, 1] == pytest.approx(2 / 4, abs=0.01)
     assert dossier.pairs.matrix(dossier.directed["z, of source's best"])[1, 0] == pytest.approx(1 / 8, abs=0.01)
-
-
-def test_a_shortlist_holds_each_targets_best_sources():
-    screen, possible = np.random.default_rng(0).random((60, 60)), ~np.eye(60, dtype=bool)
-    pairs = shortlist.shortlist([screen], possible)
-    listed = pairs.matrix(np.ones(pairs.ends.shape)) > 0
-    best = np.argsort(np.argsort(-screen * possible, axis=0), axis=0) < shortlist.KEPT_SOURCES
-    assert listed[best].all() and listed.mean() < 0.5
 
 
 def test_a_knock_out_moves_its_targets_with_their_signs():
     states = 0.1 * np.random.default_rng(0).normal(size=(12, 12))
     states[np.diag_indices(12)] -= 3
     states[0, 1:3] += [-2, 2]
-    effects = experiments.resting_effects(Resting(states, np.eye(12, dtype=bool)))
+    effects = Shifts.of(Resting(states, np.eye(12, dtype=bool))).z(AllPairs(12))
     assert effects[0, 1] > 8 and effects[0, 2] < -8 and np.abs(effects[1:]).max() < 8
 
 

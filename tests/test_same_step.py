@@ -6,10 +6,20 @@ from planted import same_step_chain
 from scipy import stats
 
 from tracewire.methods.auto.empirical_null import against_empirical_null
+from tracewire.methods.auto.pairs import AllPairs
 from tracewire.methods.auto.same_step.direction import skew_direction
-from tracewire.methods.auto.same_step.links import link_strength, link_tests, partial_correlations
+from tracewire.methods.auto.same_step.links import link_tests
+from tracewire.methods.auto.same_step.partials import Partials
 from tracewire.methods.auto.same_step.signals import innovations, levels
 from tracewire.numerics.rows import Rows
+
+
+def partial_correlations(signal):
+    return Partials.of(signal, 1e-6).between(AllPairs(signal.shape[1]))
+
+
+def links_of(rows):
+    return link_tests(levels(rows), AllPairs(rows.nodes))
 
 
 def test_innovations_are_the_residuals_of_an_autoregression_on_the_predicted_steps():
@@ -42,23 +52,23 @@ def test_a_link_test_takes_the_weaker_of_the_partial_and_the_clipped_correlation
     squared = np.minimum(np.corrcoef(x.clip(-2.5, 2.5).T) ** 2, partial**2 * (1 - 4 / 80))
     pairs = np.triu_indices(4, 1)
     expected = 2 * stats.t.sf(np.sqrt(74 * squared[pairs] / (1 - squared[pairs])), 74)
-    np.testing.assert_allclose(link_tests(levels(rows)).p_value[pairs], expected, rtol=1e-6)
-    np.testing.assert_allclose(link_strength(levels(rows))[pairs], np.sqrt(80) * np.abs(partial[pairs]))
+    np.testing.assert_allclose(links_of(rows).p_value[pairs], expected, rtol=1e-6)
+    np.testing.assert_allclose(links_of(rows).strength[pairs], np.sqrt(80) * np.abs(partial[pairs]))
 
 
 def test_gaps_do_not_dilute_a_correlation():
     rng = np.random.default_rng(0)
     values = rng.normal(size=(4000, 2, 1)) + rng.normal(size=(4000, 1, 1))
     values[rng.random(values.shape) < 0.3] = np.nan
-    assert abs(link_tests(levels(Rows.of([values]))).partial[0, 1]) == pytest.approx(0.5, abs=0.04)
+    assert abs(links_of(Rows.of([values])).partial[0, 1]) == pytest.approx(0.5, abs=0.04)
 
 
 def test_links_into_a_target_are_those_of_its_own_rows():
     values, predicted = same_step_chain(200, 3)[..., None], np.ones((200, 3), bool)
     predicted[120:, 1], predicted[:, 0] = False, False
-    found = link_strength(levels(Rows.of([values], [predicted])))
-    np.testing.assert_allclose(found[:, 1], link_strength(levels(Rows.of([values[:120]])))[:, 1])
-    np.testing.assert_allclose(found[:, 2], link_strength(levels(Rows.of([values])))[:, 2])
+    found = links_of(Rows.of([values], [predicted])).strength
+    np.testing.assert_allclose(found[:, 1], links_of(Rows.of([values[:120]])).strength[:, 1])
+    np.testing.assert_allclose(found[:, 2], links_of(Rows.of([values])).strength[:, 2])
     assert not found[:, 0].any()
 
 
@@ -72,7 +82,7 @@ def test_the_skew_contrast_is_a_z_test_of_a_mean(weight):
     contrast = (x * x * y - x * y * y) * np.sign((x**3 + x * x * y + x * y * y + y**3).sum())
     z = contrast.mean() / contrast.std() * np.sqrt(2500)
     assert z > 3
-    np.testing.assert_allclose(skew_direction(levels(rows)), [[0, z], [-z, 0]], atol=1e-6)
+    np.testing.assert_allclose(skew_direction(levels(rows), AllPairs(2)), [[0, z], [-z, 0]], atol=1e-6)
 
 
 def test_the_empirical_null_undoes_an_inflation_and_leaves_fair_p_values_alone():

@@ -6,16 +6,15 @@ import numpy as np
 import pytest
 from scipy.special import log_softmax
 
-from tracewire.methods.auto.evidence.clues import PairList
 from tracewire.methods.auto.judge import context
 from tracewire.methods.auto.judge.hearing import first_logits, judged
-from tracewire.methods.auto.judge.network import BACKWARD, BOTH, FORWARD, Inputs, Weights, activity
+from tracewire.methods.auto.judge.network import BACKWARD, BOTH, FORWARD, Inputs, Weights, mean_logits
 from tracewire.methods.auto.judge.stored import SHIPPED, Judge, shipped
 from tracewire.systems import prior
 from tracewire.systems.prior import autoregressions, causes
 from tracewire.systems.prior.world import Setup, World
 from tracewire.training.cases import draw_case
-from tracewire.training.gradient import gradient
+from tracewire.training.gradient import activity, gradient
 from tracewire.training.learning import Plan
 from tracewire.training.optimiser import orthogonalised
 from tracewire.training.probe import probed
@@ -84,12 +83,11 @@ def test_swapping_two_nodes_swaps_the_answer(network):
     np.testing.assert_allclose(activity(weights, swapped).logits, activity(weights, inputs).logits[:, swap])
 
 
-def test_routes_are_the_same_in_a_large_networks_sparse_form(monkeypatch):
-    pairs = PairList.among(np.random.default_rng(0).random((12, 12)) < 0.4)
-    edge = np.random.default_rng(1).uniform(0.1, 1, pairs.ends.shape)
-    matrix = pairs.matrix(edge)
-    monkeypatch.setattr(context, "DENSE_NODES", 0)
-    np.testing.assert_allclose(context._routes(pairs, edge[::-1], edge), pairs.both_ways(matrix.T @ matrix))
+def test_the_judge_runs_the_network_that_was_trained(network):
+    weights, inputs = network
+    other = Weights(*(-2 * array for array in weights))
+    expected = (activity(weights, inputs).logits + activity(other, inputs).logits) / 2
+    np.testing.assert_allclose(mean_logits([weights, other], inputs), expected)
 
 
 @pytest.mark.parametrize("family", prior.FAMILIES)

@@ -3,11 +3,39 @@
 These networks are so small that NumPy takes a step three times as fast as JAX does on a CPU.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 import scipy
 
 from tracewire.arrays import Array, Float, Floats, Int
-from tracewire.methods.auto.judge.network import BACKWARD, BOTH, FORWARD, SHARED, Inputs, Layer, Weights, activity
+from tracewire.methods.auto.judge.network import BACKWARD, BOTH, FORWARD, SHARED, Inputs, Weights, logits_of
+
+
+class Layer(NamedTuple):
+    """Swish units: the output is the sum times its own logistic gate."""
+
+    gate: Float[Array, "way pair unit"]
+    output: Float[Array, "way pair unit"]
+
+    @classmethod
+    def of(cls, sums: Floats) -> "Layer":
+        gate = (1 + np.tanh(sums / 2)) / 2
+        return cls(gate, sums * gate)
+
+
+class Activity(NamedTuple):
+    first: Layer
+    second: Layer
+    logits: Float[Array, "pair state"]
+
+
+def activity(weights: Weights, inputs: Inputs) -> Activity:
+    """The plain form of the network, which keeps what the gradient needs."""
+    common = inputs.mutual @ weights.mutual + inputs.overall @ weights.overall + weights.first_bias
+    first = Layer.of(inputs.directed @ weights.this_way + inputs.directed[::-1] @ weights.other_way + common)
+    second = Layer.of(first.output @ weights.second + weights.second_bias)
+    return Activity(first, second, logits_of(second.output @ weights.out + weights.out_bias, inputs.given))
 
 
 def _slope(layer: Layer) -> Floats:

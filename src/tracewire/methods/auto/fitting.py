@@ -9,6 +9,7 @@ from tracewire.arrays import Array, Bool, Float, Floats, Int
 from tracewire.columns import LAG, LAG_TIME, PROBABILITY, Q_VALUE, SCORE, Column
 from tracewire.errors import counted
 from tracewire.execution.run import Run
+from tracewire.limits import require_memory
 from tracewire.methods.auto import Auto, unlisted
 from tracewire.methods.auto.carriers import carried_columns
 from tracewire.methods.auto.evidence import shortlist, spacing
@@ -25,6 +26,8 @@ from tracewire.shortlisted import GRADES, Shortlisted
 SEVERAL_TARGETS = 1.5
 # A fit smaller than both of these is mostly Python, which workers would only slow down.
 SHARED_CELLS, SHARED_NODES = 20_000, 33
+# Measured at the peak of a fit.
+BYTES_A_VALUE, BYTES_A_TERM, BYTES_A_JUDGED_PAIR, BYTES_A_PAIR = 200, 8, 2000, 2
 
 
 class Assessment(NamedTuple):
@@ -35,6 +38,14 @@ class Assessment(NamedTuple):
     grades: unlisted.Grades
     notes: list[str]
     warnings: list[str]
+
+
+def _require_room(options: Auto, problem: Problem) -> None:
+    values, nodes = sum(run.size for run in problem.trajectories), problem.nodes
+    judged_pairs = nodes**2 / 2 if nodes <= shortlist.ALL_JUDGED_NODES else nodes * shortlist.ALL_JUDGED_A_NODE
+    for_values = values * (BYTES_A_VALUE + BYTES_A_TERM * (2 * options.lags + options.components))
+    needed = for_values + judged_pairs * BYTES_A_JUDGED_PAIR + nodes**2 * BYTES_A_PAIR
+    require_memory(needed, f"a fit of {nodes:,} nodes and {values:,} values", "keep fewer nodes or steps")
 
 
 def _in_own_order(problem: Problem) -> Problem:
@@ -65,11 +76,11 @@ def _assessed(options: Auto, problem: Problem, run: Run, stage: str) -> Assessme
     beliefs = judged(shipped().hearings, evidence.dossier, run)
     columns = carried_columns(evidence.tests, options.lags, problem.features)
     columns |= believed_columns(listed, evidence.pairs, beliefs)
-    if listing.grades is None:
+    if listing.marks is None:
         grades = np.zeros(reported.shape, np.uint8)
         grades[listed.sources, listed.targets] = listed.both_ways(reported)
     else:
-        grades = unlisted.regraded_in_place(listing, columns[PROBABILITY], reported)
+        grades = unlisted.graded_in_place(listing, columns[PROBABILITY], reported)
     confounds = problem.confounds
     return Assessment(
         np.flatnonzero(~confounds).take([listed.sources.ravel(), listed.targets.ravel()]),
@@ -124,6 +135,7 @@ def _matrix(found: Assessment, values: Float[Array, "edge"], elsewhere: Floats |
 
 
 def fit(options: Auto, problem: Problem, run: Run) -> Estimate:
+    _require_room(options, problem)
     problem = _in_own_order(problem)
     if problem.nodes * sum(map(len, problem.trajectories)) < SHARED_CELLS and problem.nodes < SHARED_NODES:
         run = dataclasses.replace(run, executor=None)

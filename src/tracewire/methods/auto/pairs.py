@@ -109,15 +109,15 @@ class PairList:
     nodes: int
 
     @classmethod
-    def of(cls, sources: Ints, targets: Ints, nodes: int) -> "PairList":
+    def of(cls, edges: Int[Array, "2 edge"], nodes: int) -> "PairList":
         """Each pair once, however often and whichever way round it is given."""
-        keys = np.unique(np.minimum(sources, targets) * nodes + np.maximum(sources, targets))
+        keys = np.unique(edges.min(0) * nodes + edges.max(0))
         return cls(np.array(np.divmod(keys, nodes)), nodes)
 
     @classmethod
     def among(cls, chosen: Bool[Array, "source target"]) -> "PairList":
-        sources, targets = np.divmod(np.flatnonzero(chosen), len(chosen))
-        return cls.of(sources[sources != targets], targets[sources != targets], len(chosen))
+        edges = np.array(np.divmod(np.flatnonzero(chosen), len(chosen)))
+        return cls.of(edges[:, edges[0] != edges[1]], len(chosen))
 
     @property
     def dtype(self) -> type:

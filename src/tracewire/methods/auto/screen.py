@@ -1,4 +1,4 @@
-"""A cheap look at every pair, to find those that deserve a close one (Eq. 24)."""
+"""A cheap look at every pair, to find those that deserve a close one (large.md, Eq. 1)."""
 
 from typing import NamedTuple
 

@@ -1,7 +1,7 @@
-"""A rough probability for each pair of a large network that the judge did not hear (Eq. 27).
+"""A rough probability for each pair of a large network that the judge did not hear (large.md, Eq. 4).
 
-The pairs that were drawn at random and passed over by the screens are like the unlisted ones, and the judge did hear
-those. Its log odds for them are fitted as a line in the screens' grade, plus a term for each of the two nodes.
+The judge's log odds for the unlikely edges that it did hear are fitted by the screens' two marks, plus a term for each
+of the two nodes. The level is set by the pairs that were drawn at random, since those are like the unlisted ones.
 """
 
 from typing import NamedTuple
@@ -11,7 +11,7 @@ import scipy
 
 from tracewire.arrays import Array, Bool, Float, Int
 from tracewire.columns import DIRECTION_KNOWN, LINK_PROBABILITY, PROBABILITY, Column
-from tracewire.methods.auto.evidence.shortlist import Listing
+from tracewire.methods.auto.evidence.shortlist import MARKS, Listing
 from tracewire.methods.auto.pairs import Directed
 from tracewire.methods.auto.verdict import is_decisive
 from tracewire.shortlisted import GRADES, row_blocks
@@ -22,12 +22,14 @@ STEP = (HIGHEST - LOWEST) / (GRADES - 2)
 # A node's term is shrunk as if it had this many more pairs, all of them ordinary.
 PRIOR_PAIRS = 2
 ROUNDS = 4
+# Likelier edges have evidence far past the highest mark.
+UNLIKELY = 0.2
 
 Grades = Int[Array, "source target"]
 
 
 class Trend(NamedTuple):
-    by_grade: Float[Array, "grade"]
+    by_marks: Float[Array, "byte"]
     by_source: Float[Array, "node"]
     by_target: Float[Array, "node"]
 
@@ -43,39 +45,42 @@ def columns_by_grades() -> dict[Column, Float[Array, "grade #reverse_grade"]]:
     return {PROBABILITY: forward, LINK_PROBABILITY: link, DIRECTION_KNOWN: is_decisive(forward, forward.T, link)}
 
 
-def _trend(listing: Listing, screened: Grades, probability: Directed, reported: Bool[Array, "source target"]) -> Trend:
+def _trend(listing: Listing, marks: Grades, probability: Directed, reported: Bool[Array, "source target"]) -> Trend:
     pairs = listing.pairs
-    alike = pairs.both_ways(reported) & ~listing.sample.picked
-    sources, targets, grades = pairs.sources[alike], pairs.targets[alike], pairs.both_ways(screened)[alike]
-    log_odds = scipy.special.logit(probability[alike].clip(1e-9, 0.5))
-    line = np.column_stack([np.ones(len(grades)), grades])
+    used = pairs.both_ways(reported) & (probability < UNLIKELY)
+    sources, targets = pairs.sources[used], pairs.targets[used]
+    log_odds = scipy.special.logit(np.maximum(probability[used], 1e-9))
+    terms = np.column_stack([np.ones(MARKS**2), *np.divmod(np.arange(MARKS**2), MARKS)])
+    design = terms[marks[sources, targets]]
 
     def by_node(node: Int[Array, "edge"], left: Float[Array, "edge"]) -> Float[Array, "node"]:
         return np.bincount(node, left, pairs.nodes) / (np.bincount(node, minlength=pairs.nodes) + PRIOR_PAIRS)
 
     by_source = by_target = np.zeros(pairs.nodes)
     for _ in range(ROUNDS):
-        weights = np.linalg.lstsq(line, log_odds - by_source[sources] - by_target[targets])[0]
-        by_source = by_node(sources, log_odds - line @ weights - by_target[targets])
-        by_target = by_node(targets, log_odds - line @ weights - by_source[sources])
-    start = weights[0] if len(grades) else LOWEST
-    return Trend(start + weights[1] * np.arange(GRADES), by_source, by_target)
+        weights = np.linalg.lstsq(design.T @ design, design.T @ (log_odds - by_source[sources] - by_target[targets]))[0]
+        left = log_odds - design @ weights
+        by_source = by_node(sources, left - by_target[targets])
+        by_target = by_node(targets, left - by_source[sources])
+    left = (left - by_source[sources] - by_target[targets])[np.tile(~listing.sample.picked, (2, 1))[used]]
+    return Trend(terms @ weights + (left.mean() if len(left) else LOWEST), by_source, by_target)
 
 
-def regraded_in_place(listing: Listing, probability: Directed, reported: Bool[Array, "source target"]) -> Grades:
-    """The screens' grades, turned into those of `probability_by_grade`."""
-    grades = listing.grades
-    assert grades is not None
-    trend = _trend(listing, grades, probability, reported)
-    by_grade = (1.5 + (trend.by_grade - LOWEST) / STEP).astype(np.float32)
-    by_source, by_target = (trend.by_source / STEP).astype(np.float32), (trend.by_target / STEP).astype(np.float32)
-    for rows in row_blocks(len(grades)):
-        if grades[rows].any():
-            level = by_grade.take(grades[rows])
+def graded_in_place(listing: Listing, probability: Directed, reported: Bool[Array, "source target"]) -> Grades:
+    """The screens' marks, turned into the grades of `probability_by_grade`."""
+    marks = listing.marks
+    assert marks is not None
+    by_marks, by_source, by_target = (
+        (terms / STEP).astype(np.float32) for terms in _trend(listing, marks, probability, reported)
+    )
+    by_marks += 1.5 - LOWEST / STEP
+    for rows in row_blocks(len(marks)):
+        if reported[rows].any() or marks[rows].any():
+            level = by_marks.take(marks[rows])
             level += by_source[rows, None]
             level += by_target
-            np.multiply(level.clip(1, GRADES - 1).astype(np.uint8), reported[rows], out=grades[rows])
-    return grades
+            np.multiply(level.clip(1, GRADES - 1).astype(np.uint8), reported[rows], out=marks[rows])
+    return marks
 
 
 def edges_by_grade(grades: Grades, listed: Int[Array, "2 edge"]) -> Int[Array, "grade"]:

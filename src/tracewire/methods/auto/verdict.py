@@ -64,8 +64,8 @@ def is_decisive(forward: Floats, backward: Floats, link: Floats) -> Floats:
 def believed_columns(listed: PairList, pairs: Pairs, beliefs: Beliefs) -> dict[Column, Directed]:
     reported, required = listed.both_ways(pairs.reported), listed.both_ways(pairs.required)
     beliefs = _with_reverse_ruled_out(beliefs, reported)
-    probability = np.where(required, 1, beliefs.edge).astype(listed.dtype)
-    link = np.where(required.any(0), 1, np.minimum(beliefs.link, 1)).astype(listed.dtype)
+    probability: Directed = np.where(required, 1, beliefs.edge).astype(listed.dtype)
+    link: Floats = np.where(required.any(0), 1, np.minimum(beliefs.link, 1)).astype(listed.dtype)
     return {
         PROBABILITY: probability,
         LINK_PROBABILITY: np.tile(link, (2, 1)),

@@ -97,7 +97,7 @@ def _add_context(dossier: Dossier, clue: Clue, rivals: Rivals) -> None:
         _keep(dossier, f"{clue.name}, of {name}'s best", standing.share_of_best)
         _keep(dossier, f"{clue.name}, among {name}'s", compressed(standing.z))
         if name == "target":
-            dossier.overall[f"{clue.name}, typical best"] = float(standing.best[side.count > 0].mean())
+            dossier.overall[f"{clue.name}, typical best"] = float(standing.best[side.rivals > 0].mean())
     low, middle, high = rivals.deciles(size)
     among_all = compressed((size - middle) / (high - low + NO_SIZE))
     _keep(dossier, f"{clue.name}, among all", among_all, is_mutual=clue.about == "link")

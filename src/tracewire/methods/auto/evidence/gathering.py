@@ -182,7 +182,8 @@ def _tested(
         tests[job] = test.as_given(rows.flips[:, 0], at)
         return clerk.filed(clues)
 
-    return tests, list(run.each(filed, [*testers, *groups]))
+    jobs: list[str | Iterator[Clue]] = [*testers, *groups]
+    return tests, list(run.each(filed, jobs))
 
 
 def gather(problem: Problem, settings: Settings, run: Run, stage: str = "targets") -> Evidence:
@@ -190,7 +191,7 @@ def gather(problem: Problem, settings: Settings, run: Run, stage: str = "targets
     problem = _without_confounds(problem)
     pairs = Pairs.of(problem)
     material = _material(problem, pairs, settings, run, stage) if problem.trajectories else None
-    shifts = problem.steady and Shifts.of(problem.steady)
+    shifts = Shifts.of(problem.steady) if problem.steady else None
     listing = _listing(material, shifts, pairs, run, stage)
     at = listing.pairs
     clerk = Clerk(at, pairs.controls, listing.sample)

@@ -48,6 +48,10 @@ class Shifts(NamedTuple):
         return cls(shifts, resting.perturbed, free, np.hypot(robust, 0.1 * plain), plain)
 
     @property
+    def tried(self) -> Bool[Array, "node"]:
+        return np.asarray(self.perturbed.any(0))
+
+    @property
     def scaled(self) -> Scaled:
         return Scaled.of(self.values, self.free)
 
@@ -61,7 +65,7 @@ class Shifts(NamedTuple):
         """Of total effects. Where the source was never perturbed, of the correlation over states."""
         correlation, rows = together.correlation(self.scaled, self.scaled, at)
         effects = at.product(self.pushes, self.values * self.free / self.robust)
-        return np.where(self.perturbed.any(0)[at.sources], effects, correlation * rows**0.5)
+        return np.where(self.tried[at.sources], effects, correlation * rows**0.5)
 
     def test(self, at: Pairing) -> Test:
         z = self.z(at)
@@ -83,7 +87,7 @@ class Shifts(NamedTuple):
             yield from self._knock_out_clues(at)
 
     def _knock_out_clues(self, at: Pairing) -> Iterator[Clue]:
-        tried, own = self.perturbed.any(0), np.linalg.norm(self.values * self.perturbed, axis=0)
+        tried, own = self.tried, np.linalg.norm(self.values * self.perturbed, axis=0)
         effect = at.product(self.pushes, self.values * self.free)
         robust, plain = self.robust[at.targets], self.plain[at.targets]
         yield Clue("resting/perturbed", "node", tried.astype(float))

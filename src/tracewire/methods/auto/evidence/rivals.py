@@ -1,6 +1,6 @@
 """How a clue compares with the same clue for a pair's rivals: the target's other sources, and the source's targets.
 
-In a shortlisted network most rivals are not listed. Pairs that were drawn at random stand in for them (Eq. 26).
+In a large network most rivals are not listed. Pairs that were drawn at random stand in for them (large.md, Eq. 3).
 """
 
 from typing import NamedTuple
@@ -32,11 +32,11 @@ class Standing(NamedTuple):
 
 
 class Side(NamedTuple):
-    """The edges as seen from one of their ends. `weight` is the number of that node's rivals that an edge stands for."""
+    """The edges as seen from one of their ends. `weight` is how many of that node's rivals an edge stands for."""
 
     node: Int[Array, "way pair"]
     weight: Directed
-    count: Float[Array, "node"]
+    rivals: Float[Array, "node"]
 
     @classmethod
     def of(
@@ -50,15 +50,15 @@ class Side(NamedTuple):
 
     def standing(self, size: Directed) -> Standing:
         """`size` is 0 for an edge that is no rival."""
-        best = np.zeros(len(self.count), size.dtype)
+        best = np.zeros(len(self.rivals), size.dtype)
         np.maximum.at(best, self.node.ravel(), size.ravel())
         mean = self._mean(size)
         spread = np.sqrt(np.maximum(self._mean(size * size) - mean**2, 0)) + NO_SIZE
         return Standing(best, size / (best[self.node] + NO_SIZE), (size - mean[self.node]) / spread[self.node])
 
     def _mean(self, values: Directed) -> Float[Array, "node"]:
-        sums = np.bincount(self.node.ravel(), (self.weight * values).ravel(), len(self.count))
-        return sums / np.maximum(self.count, 1)
+        sums = np.bincount(self.node.ravel(), (self.weight * values).ravel(), len(self.rivals))
+        return sums / np.maximum(self.rivals, 1)
 
 
 class Rivals(NamedTuple):

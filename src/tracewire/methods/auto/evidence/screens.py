@@ -19,12 +19,14 @@ Sources = Int[Array, "source"]
 
 
 def table_screens(table: Table, sources: Sources) -> dict[str, Screen]:
-    partials = together.partials(table.surprises)
+    surprises, partials = table.surprises.values, together.partials(table.surprises)
     left = np.eye(len(partials.right), dtype=np.float32) if partials.left is None else partials.left
-    padded = ahead.padded_runs(table, softened(table.surprises), longest := ahead.longest_delay(table), np.float32)
+    longest = ahead.longest_delay(table)
+    padded = ahead.padded_runs(table, softened(table.surprises), longest, np.float32)
     return {
         "same step": Screen.of(left, partials.right, sources),
         "levels": Screen.of(table.levels.values, table.levels.values, sources),
+        "lead": Screen.of(surprises[:-1], surprises[1:] * (table.position[1:, None] > 0), sources),
         "delayed": Screen(padded[None, sources, :-longest], padded[:, None], shifts=longest),
     }
 
@@ -41,6 +43,6 @@ def lagged_screens(lagged: Consulted, sources: Sources) -> dict[str, Screen]:
 
 def best_close(fit: LaggedFit) -> Picks:
     targets, sources = np.divmod(fit.close, len(fit.fitted))
-    order = np.lexsort((-sum(signed_root(fit.at_close[name]) for name in VIEWS), targets))
+    order = np.lexsort((-np.sum([signed_root(fit.at_close[name]) for name in VIEWS], axis=0), targets))
     kept = order[np.arange(len(order)) - np.searchsorted(targets, targets) < KEPT_CLOSE]
     return Picks(sources[kept], targets[kept])

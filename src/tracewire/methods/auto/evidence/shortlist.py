@@ -1,4 +1,4 @@
-"""The pairs of a large network that are worth the judge's time, and a grade for all the others (Eq. 24)."""
+"""The pairs of a large network that are worth the judge's time, and marks for all the others (large.md, Eq. 1)."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -11,26 +11,29 @@ from tracewire.methods.auto.evidence.rivals import Sample
 from tracewire.methods.auto.pairs import PairList, Picks
 from tracewire.methods.auto.screen import Merit, Screen, take_best
 from tracewire.methods.tabular import Pairs
-from tracewire.shortlisted import GRADES
 
 # Up to this many nodes all pairs are judged, and so they are while a shortlist would be no shorter.
 ALL_JUDGED_NODES = 300
 ALL_JUDGED_A_NODE = 40
 # Each target's best sources by each screen. Every source's best target is kept too.
-KEPT_SOURCES = {"lagged": 3, "products": 1, "same step": 4, "levels": 4, "delayed": 3, "knock-outs": 8, "resting": 4}
+KEPT_SOURCES = {"lagged": 3, "lead": 2, "delayed": 3, "products": 1, "same step": 3, "levels": 4}
+KEPT_SOURCES |= {"knock-outs": 8, "resting": 4}
 DRAWN_SOURCES = 6
 # The usual level of each screen is read from about this many targets.
 GAUGED_TARGETS = 32
-GRADES_A_DEVIATION = 24
-MIDDLE_GRADE = 64
+# A pair gets two marks of four bits each: for the screens that have a direction, and for those that have none.
+MARKED = (("lagged", "lead", "delayed", "knock-outs"), ("same step", "levels", "resting"))
+MARKS = 16
+MARKS_A_DEVIATION = 3
+USUAL_MARK = 5
 
 
 class Listing(NamedTuple):
-    """`grades` rise with the screens' evidence, from 1. If every possible pair is listed, there are none."""
+    """`marks` holds every pair's two marks in one byte. If every possible pair is listed, there are none."""
 
     pairs: PairList
     sample: Sample
-    grades: Int[Array, "source target"] | None
+    marks: Int[Array, "source target"] | None
 
     @classmethod
     def whole(cls, possible: Bool[Array, "source target"]) -> "Listing":
@@ -53,7 +56,7 @@ class Block(NamedTuple):
 
 
 def is_large(possible: Bool[Array, "source target"]) -> bool:
-    return len(possible) > ALL_JUDGED_NODES and np.count_nonzero(possible) > ALL_JUDGED_A_NODE * len(possible)
+    return len(possible) > ALL_JUDGED_NODES and int(np.count_nonzero(possible)) > ALL_JUDGED_A_NODE * len(possible)
 
 
 def shortlist(
@@ -69,19 +72,19 @@ def shortlist(
     levels = run.each(lambda screen: _level(screen, gauged, possible[:, gauged][sources].T), list(screens.values()))
     screening = Screening(screens, dict(zip(screens, levels, strict=True)))
 
-    grades, results = np.zeros((nodes, nodes), np.uint8), {}
+    marks, results = np.zeros((nodes, nodes), np.uint8), {}
     for index, result in run.map(f"screen of {stage}", _screened, screening, blocks):
-        grades[sources[:, None], runs[index]] = result.pop("grades").T
+        marks[sources[:, None], runs[index]] = result.pop("marks").T
         results[index] = result
     found = [results[index] for index in range(len(blocks))]
     best_sources = np.concatenate([result["best sources"] for result in found])
     place, slot = np.nonzero(best_sources >= 0)
     required = np.divmod(np.flatnonzero(pairs.required), nodes)
     picks = [(sources[best_sources[place, slot]], targets[place]), _best_targets(found, sources), known, required]
-    picked = PairList.of(*np.concatenate(picks, axis=1), nodes)
+    picked = PairList.of(np.concatenate(picks, axis=1), nodes)
     drawn = _drawn(possible, sources, targets, run.seed)
-    listed = PairList.of(*np.hstack([picked.ends, drawn.ends]), nodes)
-    return Listing(listed, Sample(listed.holds(picked), listed.holds(drawn)), grades)
+    listed = PairList.of(np.hstack([picked.ends, drawn.ends]), nodes)
+    return Listing(listed, Sample(listed.holds(picked), listed.holds(drawn)), marks)
 
 
 def _level(screen: Screen, targets: Ints, possible: Bool[Array, "target source"]) -> tuple[float, float]:
@@ -92,7 +95,7 @@ def _level(screen: Screen, targets: Ints, possible: Bool[Array, "target source"]
 def _screened(screening: Screening, block: Block) -> dict[str, Floats]:
     count = next(iter(screening.screens.values())).terms.shape[1]
     possible = np.unpackbits(block.possible, axis=1, count=count).view(bool)
-    is_open, total = possible.copy(), np.zeros(possible.shape, np.float32)
+    is_open, deviations = possible.copy(), {}
     best_sources, best_targets, best_merits = [], [], []
     for name, screen in screening.screens.items():
         merit = screen.merit(block.targets)
@@ -100,22 +103,26 @@ def _screened(screening: Screening, block: Block) -> dict[str, Floats]:
         best_sources.append(take_best(merit, is_open, KEPT_SOURCES[name]))
         best_merits.append(merit.max(0))
         best_targets.append(block.targets[(merit == best_merits[-1]).argmax(0)])
-        total += _deviations(merit, *screening.levels[name])
-    total *= GRADES_A_DEVIATION / len(screening.screens) ** 0.5
-    total += MIDDLE_GRADE
+        deviations[name] = _deviations_in_place(merit, *screening.levels[name])
+    high, low = (_marks([deviations[name] for name in names if name in deviations]) for names in MARKED)
     return {
-        "grades": total.clip(1, GRADES - 1).astype(np.uint8) * possible,
+        "marks": high * MARKS + low,
         "best sources": np.hstack(best_sources),
         "best targets": np.array(best_targets, np.int32),
         "their merits": np.array(best_merits),
     }
 
 
-def _deviations(merit: Merit, mean: float, deviation: float) -> Float[Array, "target source"]:
-    z = np.sqrt(merit)
-    z -= mean
-    z /= deviation
-    return z
+def _deviations_in_place(merit: Merit, mean: float, deviation: float) -> Float[Array, "target source"]:
+    np.sqrt(merit, out=merit)
+    merit -= mean
+    merit /= deviation
+    return merit
+
+
+def _marks(deviations: list[Float[Array, "target source"]]) -> Int[Array, "#target #source"]:
+    joint = sum(deviations, np.zeros((1, 1), np.float32)) * (MARKS_A_DEVIATION / max(len(deviations), 1) ** 0.5)
+    return (joint + USUAL_MARK).clip(0, MARKS - 1).astype(np.uint8)
 
 
 def _best_targets(found: list[dict[str, Floats]], sources: Int[Array, "source"]) -> tuple[Ints, Ints]:
@@ -128,6 +135,5 @@ def _best_targets(found: list[dict[str, Floats]], sources: Int[Array, "source"])
 def _drawn(possible: Bool[Array, "source target"], sources: Ints, targets: Ints, seed: int) -> PairList:
     """Possible pairs at random: some for each target, and enough that each source has as many."""
     rng, count = np.random.default_rng(seed), DRAWN_SOURCES * max(len(sources), len(targets))
-    drawn = rng.permutation(np.resize(sources, count)), np.resize(targets, count)
-    is_possible = possible[drawn]
-    return PairList.of(drawn[0][is_possible], drawn[1][is_possible], len(possible))
+    drawn = np.array([rng.permutation(np.resize(sources, count)), np.resize(targets, count)])
+    return PairList.of(drawn[:, possible[*drawn]], len(possible))

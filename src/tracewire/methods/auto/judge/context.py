@@ -58,12 +58,12 @@ def _log_odds(probability: Any) -> Any:
 class Unlisted(NamedTuple):
     """For each node, how many of its possible edges are not listed, and the usual belief in one of them."""
 
-    count: Int[Array, "node"]
+    edges: Int[Array, "node"]
     belief: Float[Array, "node"]
 
     @classmethod
     def of(cls, context: Dossier, edge: Directed, node: Int[Array, "way pair"], possible: Ints) -> "Unlisted":
-        """From the pairs that stand in for them (Eq. 26). `possible` counts each node's possible edges."""
+        """From the pairs that stand in for them (large.md, Eq. 3). `possible` counts each node's possible edges."""
         listed, nodes = context.pairs.both_ways(context.possible), len(possible)
         stands_in = listed & (context.stands_for > 1)
         usual = edge[stands_in].sum() / max(stands_in.sum(), 1)
@@ -78,7 +78,7 @@ def _add_degrees(context: Dossier, beliefs: Beliefs) -> None:
     total, listed = (edge * stands_for).sum() + 1e-3, pairs.both_ways(context.possible)
     for name, node, axis in (("targets of the source", pairs.sources, 1), ("sources of the target", pairs.targets, 0)):
         unlisted = Unlisted.of(context, edge, node, context.possible.sum(axis, np.int32))
-        for kind, weight, elsewhere in (("", edge, unlisted.count * unlisted.belief), ("sure ", edge * edge * edge, 0)):
+        for kind, weight, elsewhere in (("", edge, unlisted.edges * unlisted.belief), ("sure ", edge * edge * edge, 0)):
             degree = np.bincount(node.ravel(), weight.ravel(), pairs.nodes) + elsewhere
             context.directed[f"context/other {kind}{name}"] = np.log(np.maximum(degree[node] - weight, 0) + 0.1)
             context.overall[f"context/typical {kind}{name}"] = float(np.log(degree @ degree / total + 0.1))
@@ -97,25 +97,29 @@ def _softmax(logs: Float[Array, "choice *rest"]) -> Float[Array, "choice *rest"]
     return weights / weights.sum(0)
 
 
-def _rates(edge: Directed, node: Int[Array, "way pair"], listed: Bool[Array, "way pair"], unlisted: Unlisted) -> Directed:
+def _rates(
+    edge: Directed, node: Int[Array, "way pair"], listed: Bool[Array, "way pair"], unlisted: Unlisted
+) -> Directed:
     """The log of a node's own rate of edges, over the network's, given its other pairs.
 
     Each belief is turned back into a likelihood ratio. The spread of rates among nodes is fitted to those
     by a few steps of expectation-maximisation, so many faint hints at one node add up to a hub.
     """
-    nodes = len(unlisted.count)
-    usual = (edge.sum() + unlisted.count @ unlisted.belief + 0.5) / (listed.sum() + unlisted.count.sum() + 1)
+    nodes = len(unlisted.edges)
+    usual = (edge.sum() + unlisted.edges @ unlisted.belief + 0.5) / (listed.sum() + unlisted.edges.sum() + 1)
     rates = scipy.special.expit(scipy.special.logit(usual) + RATE_GRID)[:, None]
 
     def likelihood(belief: Float[Array, "edge"]) -> Float[Array, "rate edge"]:
         return rates / usual * belief + (1 - rates) / (1 - usual) * (1 - belief)
 
     of_edges, node = likelihood(np.where(listed, edge, usual).ravel()), node.ravel()
-    by_node = unlisted.count * np.log(likelihood(unlisted.belief))
+    by_node = unlisted.edges * np.log(likelihood(unlisted.belief))
     by_node += [np.bincount(node, np.log(each), nodes) for each in of_edges]
     shares = start = _softmax(-np.abs(RATE_GRID) / 2)[:, None]
     for _ in range(RATE_STEPS):
-        shares = (_softmax(by_node + np.log(shares)).sum(1, keepdims=True) + PRIOR_NODES * start) / (nodes + PRIOR_NODES)
+        shares = (_softmax(by_node + np.log(shares)).sum(1, keepdims=True) + PRIOR_NODES * start) / (
+            nodes + PRIOR_NODES
+        )
     without_this = _softmax(by_node + np.log(shares)).take(node, axis=1) / of_edges
     return np.log(rates.T @ without_this / without_this.sum(0) / usual).reshape(edge.shape)
 
@@ -171,7 +175,9 @@ def _add_sizes(context: Dossier, dossier: Dossier, beliefs: Beliefs) -> None:
     ):
         for name in names:
             if name in clues:
-                added[f"context/{name} among the believed"] = _among_believed(np.abs(clues[name]), belief * belief * belief)
+                added[f"context/{name} among the believed"] = _among_believed(
+                    np.abs(clues[name]), belief * belief * belief
+                )
 
 
 def context_of(dossier: Dossier, beliefs: Beliefs, routes: Routes | None = None) -> Dossier:

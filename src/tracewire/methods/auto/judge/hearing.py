@@ -9,10 +9,10 @@ from tracewire.arrays import Array, Float, Floats
 from tracewire.execution.run import Run
 from tracewire.methods.auto.evidence.clues import Dossier
 from tracewire.methods.auto.judge.context import Beliefs, context_of
-from tracewire.methods.auto.judge.network import Inputs, Weights, activity
+from tracewire.methods.auto.judge.network import Inputs, Weights, mean_logits
 from tracewire.methods.auto.judge.routes import Routes
 
-BLOCK_PAIRS = 1024
+BLOCK_PAIRS = 512
 KINDS = ("directed", "mutual", "overall")
 # The logit of an edge that is known not to exist.
 RULED_OUT = -60.0
@@ -44,12 +44,12 @@ class Hearing(NamedTuple):
     def logits(self, clues: Inputs) -> Logits:
         directed, mutual = self.directed(clues.directed), self.mutual(clues.mutual)
         inputs = Inputs(directed, mutual, self.overall(clues.overall), clues.given)
-        return np.mean([activity(weights, inputs).logits for weights in self.networks], axis=0)
+        return mean_logits(self.networks, inputs)
 
 
 def first_logits(dossier: Dossier) -> Logits:
     """Before any evidence, a target has about one source. That carries over to any size of network."""
-    sources = np.maximum(dossier.possible.sum(0), 1)[dossier.pairs.targets]
+    sources = np.maximum(dossier.possible.sum(0, np.int32), 1)[dossier.pairs.targets]
     one_way = np.where(dossier.pairs.both_ways(dossier.possible), -np.log(sources), RULED_OUT)
     no_edge = np.zeros_like(one_way)
     return np.stack([*no_edge, *one_way, one_way.min(0)], axis=-1, dtype=np.float32)

@@ -10,6 +10,7 @@ the two nodes swaps the answer. From its outputs (s, f, b) for each way, it adds
     both ways         b₀ + b₁
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -39,28 +40,36 @@ class Weights(NamedTuple):
     out_bias: Float[Array, "3"]
 
 
-class Layer(NamedTuple):
-    """Swish units: the output is the sum times its own logistic gate."""
-
-    gate: Float[Array, "way pair unit"]
-    output: Float[Array, "way pair unit"]
-
-    @classmethod
-    def of(cls, sums: Floats) -> "Layer":
-        gate = (1 + np.tanh(sums / 2)) / 2
-        return cls(gate, sums * gate)
+def swish_in_place(sums: Floats) -> Floats:
+    """The sum times its own logistic gate."""
+    with np.errstate(over="ignore"):
+        gate = np.exp(-sums)
+    gate += 1
+    sums /= gate
+    return sums
 
 
-class Activity(NamedTuple):
-    first: Layer
-    second: Layer
-    logits: Float[Array, "pair state"]
+def outputs(weights: Weights, clues: Inputs, mean: Floats, half_difference: Floats) -> Float[Array, "way pair 3"]:
+    """The two ways' clues are mean ± half_difference, so two matrix products give the first layer of both."""
+    common = mean @ (weights.this_way + weights.other_way)
+    common += clues.mutual @ weights.mutual
+    common += clues.overall @ weights.overall + weights.first_bias
+    apart = half_difference @ (weights.this_way - weights.other_way)
+    first = np.empty((2, *common.shape), common.dtype)
+    np.add(common, apart, out=first[0])
+    np.subtract(common, apart, out=first[1])
+    second = swish_in_place(first) @ weights.second
+    second += weights.second_bias
+    return swish_in_place(second) @ weights.out + weights.out_bias
 
 
-def activity(weights: Weights, inputs: Inputs) -> Activity:
-    common = inputs.mutual @ weights.mutual + inputs.overall @ weights.overall + weights.first_bias
-    first = Layer.of(inputs.directed @ weights.this_way + inputs.directed[::-1] @ weights.other_way + common)
-    second = Layer.of(first.output @ weights.second + weights.second_bias)
-    shared, one_way, both = np.moveaxis(second.output @ weights.out + weights.out_bias, -1, 0)
-    states = [np.zeros_like(shared[0]), shared.sum(0), *one_way, both.sum(0)]
-    return Activity(first, second, inputs.given + np.stack(states, axis=-1))
+def logits_of(outputs: Float[Array, "way pair 3"], given: Float[Array, "pair state"]) -> Float[Array, "pair state"]:
+    shared, one_way, both = outputs.transpose(2, 0, 1)
+    return given + np.stack([np.zeros_like(shared[0]), shared.sum(0), *one_way, both.sum(0)], axis=-1)
+
+
+def mean_logits(networks: Sequence[Weights], clues: Inputs) -> Float[Array, "pair state"]:
+    forward, backward = clues.directed
+    mean, half_difference = (forward + backward) / 2, (forward - backward) / 2
+    each = [outputs(weights, clues, mean, half_difference) for weights in networks]
+    return logits_of(np.mean(each, axis=0), clues.given)

@@ -1,4 +1,4 @@
-"""Lagged evidence for the sources that the search did not look at closely (Eq. 25).
+"""Lagged evidence for the sources that the search did not look at closely (large.md, Eq. 2).
 
 Each is scored on what the target's model leaves, as a close source that is no candidate is. But its terms keep their
 own Gram matrix, with nothing taken out for the target's model. That serves all targets at once, and errs low.

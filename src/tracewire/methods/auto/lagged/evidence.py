@@ -35,7 +35,8 @@ class LaggedEvidence(NamedTuple):
 
     @classmethod
     def none(cls, at: Pairing) -> "LaggedEvidence":
-        zeros = {name: np.zeros(at.shape, at.dtype) for name in ("plain", "short", "slow", "products", "strength")}
+        names = ("plain", "short", "slow", "products", "strength")
+        zeros: dict[str, Floats] = {name: np.zeros(at.shape, at.dtype) for name in names}
         return cls(**zeros, p_value=np.ones(at.shape, at.dtype), lag=np.ones(at.shape, np.int16))
 
 

@@ -138,11 +138,15 @@ def lagged_fit(rows: Rows, pairs: Pairs, settings: Settings, run: Run, stage: st
     )
 
 
+def has_shared_table(design: Design, candidates: int) -> bool:
+    return design.nodes * design.terms <= SHARED_TERMS or design.nodes <= 1 + candidates + SPARE_SOURCES
+
+
 def _workload(rows: Rows, pairs: Pairs, targets: Int[Array, "target"], settings: Settings, run: Run) -> Workload:
     affordable = max(1, int(rows.usable.any(1).sum()) // ROWS_A_TERM)
     memory = reservoir_memory(rows, run, settings.units, min(settings.components, settings.units, affordable))
     design = Design.of(rows, memory, min(settings.lags, affordable), targets, run)
-    if design.nodes * design.terms <= SHARED_TERMS or design.nodes <= 1 + settings.candidates + SPARE_SOURCES:
+    if has_shared_table(design, settings.candidates):
         return Workload(design, settings.candidates, whole_gram(design), None)
     return Workload(design, settings.candidates, None, SourceTerms.of(design, np.flatnonzero(pairs.controls.any(1))))
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from tracewire.arrays import Array, Bool, Float, Floats
+from tracewire.arrays import Array, Bool, Floats
 from tracewire.methods.auto.pairs import Columns, Pairing
 from tracewire.methods.auto.same_step.partials import Partials
 from tracewire.methods.auto.same_step.signals import OWN_LAGS, Signals
@@ -61,7 +61,7 @@ def link_tests(signals: Signals, at: Pairing) -> LinkTests:
     has_rows = (signals.predicted & signals.seen).sum(0) >= FEWEST_ROWS
     for targets in groups_alike(signals.predicted, np.flatnonzero(has_rows)):
         part = signals.part(signals.predicted[:, targets[0]])
-        into_group = part.seen.any(0)[at.sources] & np.isin(at.targets, targets)
+        into_group = (part.seen.sum(0) > 0)[at.sources] & np.isin(at.targets, targets)
         for whole, found in zip(tests, _tests(part, at), strict=True):
             np.copyto(whole, found, where=into_group)
     return tests
@@ -71,7 +71,8 @@ def _tests(signals: Signals, at: Pairing) -> LinkTests:
     overlap = Overlap.of(signals.seen, at)
     rows, nodes = len(signals.seen), int(signals.seen.any(0).sum())
     share_of_rows_left = max(1 - nodes / rows, 0.5)
-    partials, best = [], np.zeros((), at.dtype)
+    partials = []
+    best: Floats = np.zeros((), at.dtype)
     for signal in signals.unit_features(at.dtype):
         partial = Partials.of(signal, LEAST_SHRINKAGE, nodes).between(at) * overlap.correction
         plain = _clipped_correlations(signal, signals.seen, at) * overlap.correction
@@ -79,7 +80,7 @@ def _tests(signals: Signals, at: Pairing) -> LinkTests:
         partials.append(partial)
     freedom = np.maximum(overlap.rows - 3 - OWN_LAGS - signals.lost_freedom, 0.5)
     p_value = scipy.special.betainc(np.asarray(freedom / 2, best.dtype), best.dtype.type(0.5), 1 - best)
-    mean_square: Float[Array, "..."] = np.mean(np.square(partials), axis=0)
+    mean_square = np.mean(np.square(partials), axis=0)
     return LinkTests(
         np.minimum(p_value * len(partials), 1), np.clip(partials[0], -1, 1), np.sqrt(mean_square * overlap.rows)
     )
