@@ -1,10 +1,13 @@
-"""Memory is what is left under every cap, and not only what the machine has free."""
+"""Too large an input is refused early, and memory is what is left under every cap."""
 
 import sys
 
+import numpy as np
+import pandas as pd
 import psutil
 import pytest
 
+import tracewire as tw
 from tracewire import limits
 
 MB = 10**6
@@ -40,3 +43,24 @@ def test_a_limit_on_the_address_space_counts():
     finally:
         resource.setrlimit(resource.RLIMIT_AS, before)
     assert 0 < left <= 510 * MB
+
+
+def test_a_table_that_is_too_wide_is_refused_before_it_is_parsed(tmp_path, monkeypatch):
+    for module in ("limits", "io.read", "io.tables.reader"):
+        monkeypatch.setattr(f"tracewire.{module}.MAX_FITTED_NODES", 20)
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(6, 150)), index=list("abcdef"))
+    table.to_csv(tmp_path / "named rows.csv", index_label="gene")
+    table.add_prefix("g").to_csv(tmp_path / "wide.csv", index=False)
+    assert len(tw.infer(tmp_path / "named rows.csv", "granger").nodes) == 6
+    assert len(tw.read(tmp_path / "wide.csv").nodes) == 150
+    monkeypatch.setattr("tracewire.io.tables.reader.locate", None)
+    with pytest.raises(tw.DataError, match="150 nodes is past the limit of 20"):
+        tw.infer(tmp_path / "wide.csv")
+
+
+def test_files_that_are_too_large_together_are_refused_after_the_first_few(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_VALUES", 1000)
+    for number in range(6):
+        np.save(tmp_path / f"{number}.npy", np.random.default_rng(number).normal(size=(100, 2)))
+    with pytest.raises(tw.DataError, match="6 files holds about 1,200 values"):
+        tw.read(tmp_path / "*.npy")

@@ -11,6 +11,7 @@ from tracewire.errors import DataError
 
 MAX_VALUES = 500_000_000
 MAX_FITTED_NODES = 20_000
+MOST_PARTS = 2000
 # A rough allowance of memory for each byte of a compressed file: measured values compress little.
 BYTES_FOR_EACH_STORED = 4
 
@@ -82,3 +83,16 @@ def require_readable(values: float, where: str, bytes_each: int = 24) -> None:
     if values > MAX_VALUES:
         raise DataError(f"{where} holds about {values:,.0f} values, past the limit of {MAX_VALUES:,}; {remedy}")
     require_memory(values * bytes_each, f"reading {values:,.0f} values from {where}", remedy)
+
+
+def require_few_nodes(count: int, source: str) -> None:
+    if count > MAX_FITTED_NODES:
+        raise DataError(
+            f"{source}: {count:,} nodes is past the limit of {MAX_FITTED_NODES:,}; "
+            "keep those that vary most, or check that nodes and steps are the right way round (--nodes-in-rows)"
+        )
+
+
+def require_few_parts(count: int) -> None:
+    if count > MOST_PARTS:
+        raise DataError(f"that makes more parts than the limit of {MOST_PARTS:,}; use a longer stride, or fewer groups")

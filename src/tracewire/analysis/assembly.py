@@ -23,10 +23,13 @@ from tracewire.io.knowledge.regressors import Regressors, read_regressors
 from tracewire.io.knowledge.steady import States, read_steady
 from tracewire.io.layout import Layout
 from tracewire.io.read import as_series
-from tracewire.limits import MAX_FITTED_NODES
+from tracewire.limits import require_few_nodes, require_memory
 from tracewire.methods import METHODS
 from tracewire.methods.base import Known, Method, Resting
 from tracewire.series import Series
+
+# The masks and grades that are held around any method.
+MASK_BYTES_A_PAIR = 6
 
 
 def require_taken(given: Given, method: Method) -> None:
@@ -52,17 +55,14 @@ def read_for(data: Any, layout: Layout, given: Given, by: str | None, tags: Sequ
     claimed = [name for role in (given.inputs, given.confounds, given.mask) for name in _names_among(role)]
     if by in claimed:
         raise DataError(f'"{by}" is given two roles, one of them by --by; keep one')
-    return as_series(data, layout.grouped_by(by).claiming(claimed, tags))
+    return as_series(data, layout.grouped_by(by).claiming(claimed, tags, for_a_fit=True))
 
 
 def _require_network_size(nodes: Sequence[str], source: str) -> None:
     if len(nodes) < 2:
         raise DataError(f"{source}: there is only one node, {listed(nodes)}; a network needs two")
-    if len(nodes) > MAX_FITTED_NODES:
-        raise DataError(
-            f"{source}: {len(nodes):,} nodes is past the limit of {MAX_FITTED_NODES:,}; "
-            "keep those that vary most, or check that nodes and steps are the right way round"
-        )
+    require_few_nodes(len(nodes), source)
+    require_memory(MASK_BYTES_A_PAIR * len(nodes) ** 2, f"a network of {len(nodes):,} nodes", "keep fewer nodes")
 
 
 def _of_states_alone(states: States, given: Given) -> Study:

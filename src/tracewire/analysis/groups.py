@@ -12,6 +12,7 @@ from tracewire.analysis.study import Span
 from tracewire.arrays import Array, Bool, Float, Int
 from tracewire.errors import DataError, listed
 from tracewire.io.tables import words
+from tracewire.limits import require_few_parts
 from tracewire.methods.base import Method
 from tracewire.series import Series
 
@@ -138,6 +139,7 @@ def grouped(series: Series | None, by: str | None, method: Method) -> tuple[Seri
         return None, {}
     if by is None:
         return series, _whole_trajectories([""] * len(series.labels))
+    require_few_parts(len(set(series.labels if by == "trajectory" else series.groups)))
     if by == "trajectory":
         return series, _whole_trajectories(series.labels)
     _require_grouped_by(series, by)

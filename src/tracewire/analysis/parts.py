@@ -15,12 +15,11 @@ from tracewire.analysis.study import Span, Study
 from tracewire.arrays import Array, Int
 from tracewire.errors import DataError
 from tracewire.execution.run import Run
-from tracewire.limits import require_memory
+from tracewire.limits import MOST_PARTS, require_few_parts, require_memory
 from tracewire.methods.base import Method
 from tracewire.network import Network, from_tree
 from tracewire.series import Series
 
-MOST_PARTS = 2000
 BYTES_A_PAIR = 80  # about ten matrices of doubles
 # A shortlisted network has grades and three masks, and about a hundred listed pairs a node.
 SHORTLISTED_BYTES_A_PAIR, SHORTLISTED_BYTES_A_NODE = 4, 6000
@@ -102,8 +101,7 @@ def divide(series: Series | None, groups: Groups, study: Study, repeats: Repeats
             for window in itertools.islice(windows, MOST_PARTS + 1 - len(parts)):
                 name = ": ".join(filter(None, [group, _window_name(series, study, window)]))
                 parts[f"{name} ({len(parts) + 1})" if name in parts else name] = window
-    if len(parts) > MOST_PARTS:
-        raise DataError(f"that makes more parts than the limit of {MOST_PARTS:,}; use a longer stride, or fewer groups")
+    require_few_parts(len(parts))
     require_memory(
         len(parts) * _bytes_of_a_network(study.shown, method), f"keeping {len(parts):,} networks", "use fewer parts"
     )

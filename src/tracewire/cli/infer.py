@@ -20,6 +20,7 @@ from tracewire.cuts import Cut
 from tracewire.errors import DataError
 from tracewire.execution.workers import local_cores, workers, workers_for_refits
 from tracewire.io.layout import Layout
+from tracewire.limits import require_few_parts
 from tracewire.methods import METHODS, configured
 from tracewire.methods.base import Method
 from tracewire.series import Series
@@ -82,6 +83,8 @@ def infer(
     chosen, options = configured(method, given(tuning), preset), given(preparing) | given(finding)
     options |= given(knowing)
     has_parts = bool(options.keys() & {"by", "window"})
+    if options.get("by") == "file":
+        require_few_parts(len(files))
     views = storage.VIEWS if has_parts else (storage.EDGES, storage.REPORT)
     storage.require_room(out, views, files_among([files, truth, options]))
     layout = Layout(**given(reading))

@@ -73,9 +73,13 @@ class Layout(Options):
         """Whether the column describes trajectories, as a subject's age does, and so is no node."""
         return False
 
-    def claiming(self, columns: Iterable[str], tags: Iterable[str] = ()) -> "Layout":
+    def is_for_a_fit(self) -> bool:
+        """Whether the limit on nodes holds. `read` alone has none."""
+        return False
+
+    def claiming(self, columns: Iterable[str], tags: Iterable[str] = (), *, for_a_fit: bool = False) -> "Layout":
         claimed, tagging = ([name.casefold() for name in names] or None for names in (columns, tags))
-        return _Claiming(**vars(self), claimed=claimed, tagging=tagging)
+        return (_ForAFit if for_a_fit else _Claiming)(**vars(self), claimed=claimed, tagging=tagging)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -88,3 +92,8 @@ class _Claiming(Layout):
 
     def tags(self, column: str) -> bool:
         return column.casefold() in (self.tagging or ())
+
+
+class _ForAFit(_Claiming):
+    def is_for_a_fit(self) -> bool:
+        return True

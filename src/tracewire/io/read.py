@@ -20,10 +20,13 @@ from tracewire.io.repeats import with_repeats_named
 from tracewire.io.resample import resampled
 from tracewire.io.tables.reader import read_series
 from tracewire.io.tables.text import ending, existing
+from tracewire.limits import MAX_FITTED_NODES, require_few_nodes, require_readable
 from tracewire.options import changed
 from tracewire.record import note_origin
 from tracewire.series import Series
 
+# After so many of a set of files, the size of the whole is foretold.
+SAMPLED_FILES = 3
 REFUSED = {
     **dict.fromkeys((".pkl", ".pickle", ".joblib"), "pickles are never loaded, since they can run code"),
     **dict.fromkeys((".xls", ".ods", ".rds", ".rdata", ".json", ".jsonl"), "this format is not read"),
@@ -91,13 +94,23 @@ def _is_partner_of_any(path: Path, files: list[Path], before: int) -> bool:
     return partner is not None and partner in files[:before]
 
 
+def _expected_values(first: list[Series], files: list[Path]) -> float:
+    """In all the files, if they hold no fewer values a byte than the least of the `first`."""
+    sizes = [path.stat().st_size if path.is_file() else 0 for path in files]
+    counts = [sum(run.size for run in series.trajectories) for series in first]
+    return sum(sizes) * min(count / size if size else 0 for count, size in zip(counts, sizes, strict=False))
+
+
 def _read_files(paths: Sequence[PathLike], layout: Layout) -> Series:
     files = expanded(paths)
     _require_distinct(files)
     files = [path for index, path in enumerate(files) if not _is_partner_of_any(path, files, index)]
     names = [path.name for path in files]
     names = names if len(set(names)) == len(names) else [str(path) for path in files]
-    return joined([_adjusted(_read_file(path, layout), layout) for path in files], names, "file")
+    first = [_adjusted(_read_file(path, layout), layout) for path in files[:SAMPLED_FILES]]
+    if rest := files[SAMPLED_FILES:]:
+        require_readable(_expected_values(first, files), f"the set of {len(files):,} files")
+    return joined([*first, *(_adjusted(_read_file(path, layout), layout) for path in rest)], names, "file")
 
 
 def _read_arrays(data: Sequence[Any], layout: Layout) -> Series:
@@ -156,6 +169,9 @@ def as_series(data: Any, layout: Layout) -> Series:
     series = _read(data, layout)
     if isinstance(data, Series):
         return series
+    # One column may yet prove to be the mask.
+    if layout.is_for_a_fit() and len(series.nodes) > MAX_FITTED_NODES + 1:
+        require_few_nodes(len(series.nodes), series.source)
     return _with_lookalikes_named(with_repeats_named(with_fill_values_named(series)))
 
 

@@ -1,6 +1,7 @@
 """Opening a NumPy or MATLAB file, with a message for each way that it can be damaged."""
 
 import contextlib
+import errno
 import functools
 import zipfile
 import zlib
@@ -14,6 +15,7 @@ import scipy
 from tracewire.errors import DataError, import_extra
 from tracewire.io.arrays import matlab
 from tracewire.io.arrays.variables import Variable, Variables
+from tracewire.limits import require_memory
 
 ENDINGS = (".npy", ".npz", ".mat")
 # What scipy.sparse.save_npz writes for every kind of matrix.
@@ -72,6 +74,8 @@ def opened(path: Path) -> Iterator[Variables]:
     except DataError:
         raise
     except (*DAMAGE, scipy.io.matlab.MatReadError) as error:
+        if getattr(error, "errno", None) == errno.ENOMEM:
+            require_memory(path.stat().st_size, f"opening {path}", "keep fewer nodes or steps")
         if "pickle" in str(error) or "Python objects" in str(error):
             raise DataError(f"{path} is not a plain array, and pickles are never loaded; save it as numbers") from error
         advice = "; if it is text, as from save -ascii, rename it to .txt" if is_matlab else ""

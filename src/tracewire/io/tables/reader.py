@@ -11,18 +11,25 @@ from tracewire.files import PathLike
 from tracewire.io.fill import without_codes
 from tracewire.io.layout import Layout
 from tracewire.io.tables.arrange import arrange
+from tracewire.io.tables.cells import is_missing, is_number
+from tracewire.io.tables.dates import has_date_shape
 from tracewire.io.tables.locate import locate
 from tracewire.io.tables.parse import parse_frame, parse_text
 from tracewire.io.tables.printed import by_place
 from tracewire.io.tables.roles import name_roles
 from tracewire.io.tables.table import Remarks, Table
-from tracewire.io.tables.text import ending, existing, read_text
-from tracewire.limits import require_readable
+from tracewire.io.tables.text import Text, ending, existing, read_text
+from tracewire.limits import MAX_FITTED_NODES, require_few_nodes, require_memory, require_readable
 from tracewire.series import Series
 
 PARQUET = (".parquet", ".pq")
 # AFNI's 3dNetCorr writes a region in each row and no header; with -ts_label, the region's number comes first.
 NETTS = ".netts"
+# Whatever its length, a column of text takes about this much memory while it is read, and 80 microseconds.
+BYTES_A_COLUMN = 1500
+# Columns of times, runs and labels come first, and are never so many.
+LEADING_COLUMNS = 100
+SAMPLED_LINES = 8
 
 
 def _parquet(path: Path) -> pd.DataFrame:
@@ -36,6 +43,25 @@ def _parquet(path: Path) -> pd.DataFrame:
     return pd.read_parquet(path)
 
 
+def _has_no_names(cells: list[str]) -> bool:
+    return all(is_number(cell) or is_missing(cell) or has_date_shape(cell) for cell in cells[:LEADING_COLUMNS])
+
+
+def _require_readable_width(text: Text, layout: Layout) -> None:
+    """Before the slow work on each column. Nodes are guessed to be in rows only where the rows have names."""
+    later = text.lines[len(text.lines) // 2 :]
+    sample = [line for line in later[:: -(-len(later) // SAMPLED_LINES)] if not text.is_blank(line)]
+    if layout.lines or min(map(len, sample), default=0) < 2 * MAX_FITTED_NODES:
+        return
+    rows = [text.cells(line) for line in sample]
+    filled = min(len(cells) - cells.count("") for cells in rows) - len(layout.ignore_columns or ())
+    in_columns = layout.nodes_in_rows is False or (layout.nodes_in_rows is None and all(map(_has_no_names, rows)))
+    if layout.is_for_a_fit() and in_columns and filled > MAX_FITTED_NODES + LEADING_COLUMNS:
+        require_few_nodes(filled, text.where)
+    remedy = "save the numbers as .npy, or keep fewer"
+    require_memory(filled * BYTES_A_COLUMN, f"reading {filled:,} columns from {text.where}", remedy)
+
+
 def read_table(source: PathLike | pd.DataFrame, layout: Layout, remarks: Remarks | None = None) -> Table:
     """The first two stages."""
     remarks = remarks or Remarks()
@@ -45,6 +71,7 @@ def read_table(source: PathLike | pd.DataFrame, layout: Layout, remarks: Remarks
     if ending(path) in PARQUET:
         return parse_frame(_parquet(path), str(path), layout, remarks)
     text = read_text(path, layout)
+    _require_readable_width(text, layout)
     if text.separator == " " and not layout.separator:
         text = by_place(text)
     remarks.notes += text.notes
