@@ -215,3 +215,18 @@ def test_what_a_model_holds_grows_with_the_edges():
 def test_what_cannot_be_fitted_is_refused(network, options, message):
     with pytest.raises(tw.DataError, match=message):
         tw.model(recorded(CHAIN, 50), network, **options)
+
+
+def test_equations_fitted_together_are_those_fitted_alone(monkeypatch):
+    """Short runs with wild values, holes, levels, and memories of several lengths."""
+    rng = np.random.default_rng(0)
+    values = rng.standard_t(3, size=(3, 60, 24))
+    for step in range(2, 60):
+        values[:, step] += np.linspace(0, 0.8, 24) * values[:, step - 1] - np.arange(24) % 3 * 0.2 * values[:, step - 2]
+        values[:, step, 1::2] += 0.6 * values[:, step - 1, ::2]
+    values[..., :6] += 3 * rng.normal(size=(3, 1, 6))
+    values[0, 20, 8:12] = np.nan
+    edges = [(node, node + 1) for node in range(0, 24, 2)]
+    together = tw.model(values, edges).effects()
+    monkeypatch.setattr("tracewire.dynamics.fitting.batches.BATCH_VALUES", 1)
+    pd.testing.assert_frame_equal(tw.model(values, edges).effects(), together)

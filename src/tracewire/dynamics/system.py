@@ -32,8 +32,13 @@ class Terms(NamedTuple):
     def joined(cls, parts: Sequence["Terms"]) -> Self:
         return cls(*(np.concatenate(field) for field in zip(*parts, strict=True)))
 
-    def only(self, kept: Array) -> Self:
+    def only(self, kept: Array | int) -> Self:
         return type(self)(*(field[kept] for field in self))
+
+    @property
+    def size(self) -> int:
+        """How many each target has, in a batch too."""
+        return int(self.lag.shape[-1])
 
     @property
     def is_piece(self) -> Bool[Array, "term"]:

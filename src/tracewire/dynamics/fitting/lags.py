@@ -1,5 +1,6 @@
 """Which lags of each source an equation holds: forward selection, each lag at a price, and then pruning."""
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -7,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from tracewire.arrays import Array, Bool, Float, Int
+from tracewire.dynamics.fitting.batches import in_batches
 from tracewire.dynamics.fitting.links import Link
-from tracewire.dynamics.fitting.sample import Sample, inverse
+from tracewire.dynamics.fitting.sample import Sample, inverse, times
 from tracewire.dynamics.system import ONE, Terms
 
 # Lags are chosen on at most this many rows, and the weights are then fitted on all.
@@ -32,135 +34,148 @@ class Choice(NamedTuple):
 
 
 class Candidates(NamedTuple):
-    """Every lag of every link. A link's lags are adjacent, in rising order."""
+    """Every lag of every link. A link's lags are adjacent, in rising order, and the target's own come first."""
 
     link: Int[Array, "candidate"]
-    source: Int[Array, "candidate"]
     lag: Int[Array, "candidate"]
     is_sure: Bool[Array, "candidate"]
 
 
 class Search:
-    """Least squares that takes in one candidate at a time, by Gram and Schmidt's method.
+    """Least squares that takes in one candidate at a time, by Gram and Schmidt's method, for each target of a batch.
 
     Attributes:
-        basis: Orthonormal, and spanning the terms that are in.
+        basis: Orthonormal, and spanning the terms that are in. A round in which a target took none adds zeros.
+        rank: How many of its vectors are not zero.
         overlaps: Each of its vectors' products with the candidates.
         left: Each candidate's sum of squares, beyond the terms that are in.
         shared: Its product with the residuals.
     """
 
-    def __init__(self, design: Float[Array, "candidate row"], values: Float[Array, "row"]) -> None:
+    def __init__(self, design: Float[Array, "target candidate row"], values: Float[Array, "target row"]) -> None:
+        targets, candidates, self.rows = design.shape
         self.design, self.values, self.residuals = design, values, values.copy()
-        self.is_in = np.zeros(len(design), bool)
-        self.basis, self.overlaps = np.zeros((0, len(values))), np.zeros((0, len(design)))
-        self.left = np.einsum("cr,cr->c", design, design)
-        self.least_left = NEW_SHARE * np.maximum(self.left, NEW_SHARE * len(values))
-        self.shared = design @ values
-        self.least_unexplained = NEW_SHARE * max(float(values @ values), NEW_SHARE)
+        self.each = np.arange(targets)
+        self.is_in, self.rank = np.zeros((targets, candidates), bool), np.zeros(targets, int)
+        self.basis, self.overlaps = np.zeros((targets, 0, self.rows)), np.zeros((targets, 0, candidates))
+        self.left = np.vecdot(design, design)
+        self.least_left = NEW_SHARE * np.maximum(self.left, NEW_SHARE * self.rows)
+        self.shared = times(design, values)
+        self.least_unexplained = NEW_SHARE * np.maximum(np.vecdot(values, values), NEW_SHARE)
 
-    def _new_part(self, candidate: int) -> Float[Array, "row"]:
-        return self.design[candidate] - self.overlaps[:, candidate] @ self.basis
+    def _new_part(self, candidate: Int[Array, "target"]) -> Float[Array, "target row"]:
+        return self.design[self.each, candidate] - times(self.basis.mT, self.overlaps[self.each, :, candidate])
 
-    def add(self, candidate: int) -> None:
-        self.is_in[candidate] = True
-        if self.left[candidate] <= self.least_left[candidate]:
+    def add(self, candidate: Int[Array, "target"], among: Bool[Array, "target"]) -> None:
+        self.is_in[self.each, candidate] |= among
+        left = self.left[self.each, candidate]
+        is_new = among & (left > self.least_left[self.each, candidate])
+        if not is_new.any():
             return
-        direction = self._new_part(candidate) / math.sqrt(self.left[candidate])
-        overlap, explained = self.design @ direction, self.residuals @ direction
-        self.basis, self.overlaps = np.vstack([self.basis, direction]), np.vstack([self.overlaps, overlap])
+        direction = self._new_part(candidate) / np.sqrt(np.where(is_new, left, np.inf))[:, None]
+        overlap, explained = times(self.design, direction), np.vecdot(self.residuals, direction)[:, None]
+        self.basis = np.concatenate([self.basis, direction[:, None]], axis=1)
+        self.overlaps = np.concatenate([self.overlaps, overlap[:, None]], axis=1)
+        self.rank += is_new
         self.left -= overlap**2
         self.shared -= overlap * explained
         self.residuals -= direction * explained
 
     @property
-    def noise(self) -> float:
+    def noise(self) -> Float[Array, "target"]:
         """The variance of the residuals."""
-        unexplained = max(float(self.residuals @ self.residuals), self.least_unexplained)
-        return float(unexplained / max(len(self.values) - len(self.basis) - 1, 1))
+        unexplained = np.maximum(np.vecdot(self.residuals, self.residuals), self.least_unexplained)
+        return unexplained / np.maximum(self.rows - self.rank - 1, 1)
 
-    def gains(self) -> Float[Array, "candidate"]:
+    @property
+    def is_open(self) -> Bool[Array, "target candidate"]:
+        return ~self.is_in & (self.left > self.least_left)
+
+    def gains(self) -> Float[Array, "target candidate"]:
         """The z² of each candidate, were it added."""
-        is_new = ~self.is_in & (self.left > self.least_left)
-        return np.where(is_new, self.shared**2 / np.maximum(self.left, self.least_left) / self.noise, 0)
+        return np.where(self.is_open, self.shared**2 / np.maximum(self.left, self.least_left) / self.noise[:, None], 0)
 
-    def witnesses(self, candidate: int) -> float:
+    def witnesses(self, candidate: Int[Array, "target"]) -> Float[Array, "target"]:
         """How many rows bear the candidate out. Two spikes that meet by chance give a large z², but only 1 here."""
         products = self._new_part(candidate) * self.residuals
-        return float(products.sum() ** 2 / (products @ products))
+        return products.sum(1) ** 2 / np.maximum(np.vecdot(products, products), np.finfo(float).tiny)
 
 
-def _candidates(links: Sequence[Link], reach: int) -> Candidates:
+@functools.lru_cache(maxsize=256)
+def _candidates(links: tuple[tuple[int, tuple[int, ...]], ...], reach: int) -> Candidates:
+    """From each link's `first` and `sure` lags, which many targets share."""
     reach = min(reach, max(1, MOST_CANDIDATES // len(links)))
-    lags = [np.arange(link.first, max((reach, *link.sure)) + 1) for link in links]
+    lags = [np.arange(first, max((reach, *sure)) + 1) for first, sure in links]
     counts = [len(each) for each in lags]
     is_sure = np.zeros(sum(counts), bool)
-    for link, start in zip(links, np.cumsum([0, *counts]), strict=False):
-        is_sure[[start + lag - link.first for lag in link.sure]] = True
-    index = np.repeat(np.arange(len(links)), counts)
-    return Candidates(index, np.array([link.source for link in links])[index], np.concatenate(lags), is_sure)
+    for (first, sure), start in zip(links, np.cumsum([0, *counts]), strict=False):
+        is_sure[[start + lag - first for lag in sure]] = True
+    return Candidates(np.repeat(np.arange(len(links)), counts), np.concatenate(lags), is_sure)
 
 
-def prices(candidates: Candidates, is_in: Bool[Array, "candidate"], rows: int) -> Float[Array, "candidate"]:
+def prices(
+    candidates: Candidates, is_in: Bool[Array, "target candidate"], rows: int
+) -> Float[Array, "target candidate"]:
     """The z² that a lag must pass: Schwarz's log n next to a lag that is in, and 4 log(lag) more out on its own."""
-    same_link = np.diff(candidates.link) == 0
-    is_next = np.zeros(len(is_in), bool)
-    is_next[1:] = is_in[:-1] & same_link
-    is_next[:-1] |= is_in[1:] & same_link
+    same_link = candidates.link[1:] == candidates.link[:-1]
+    is_next = np.zeros(is_in.shape, bool)
+    is_next[:, 1:] = is_in[:, :-1] & same_link
+    is_next[:, :-1] |= is_in[:, 1:] & same_link
     price = math.log(rows) + np.where(is_next, 0, 4 * np.log(np.maximum(candidates.lag, 1)))
     # A false term at lag 0 would claim a direction within the step, so it costs double.
     return np.where(candidates.lag == 0, 2 * price, price)
 
 
-def _grow(search: Search, candidates: Candidates) -> Float[Array, "candidate"]:
+def _grow(search: Search, candidates: Candidates) -> Float[Array, "target candidate"]:
     """Add the best lag while any is worth its price. Gives the price that each paid."""
-    rows = len(search.values)
-    paid = np.zeros(len(search.is_in))
-    is_fluke = np.zeros(len(paid), bool)
-    while (search.is_in.sum() + 1) * ROWS_A_TERM <= rows and is_fluke.sum() < MOST_FLUKES:
-        price = prices(candidates, search.is_in, rows)
-        profit = np.where(is_fluke, 0, search.gains() - price)
-        best = int(profit.argmax())
-        if profit[best] <= 0:
-            break
-        is_fluke[best] = search.witnesses(best) < FEWEST_WITNESSES
-        if not is_fluke[best]:
-            search.add(best)
-            paid[best] = price[best]
-    return paid
-
-
-def _pruned(search: Search, paid: Float[Array, "candidate"]) -> Int[Array, "kept"]:
-    """The terms that are in, less those that later ones have made worth less than they paid."""
-    chosen = np.flatnonzero(search.is_in)
-    if not paid.any():
-        return chosen
-    design = search.design[chosen]
-    gram, moments = design @ design.T, design @ search.values
-    kept = np.arange(len(chosen))
+    paid, is_fluke = np.zeros(search.is_in.shape), np.zeros_like(search.is_in)
+    goes_on = np.ones(len(paid), bool)
     while True:
-        bread = inverse(gram[np.ix_(kept, kept)])
-        worth = (bread @ moments[kept]) ** 2 / np.maximum(bread.diagonal(), np.finfo(float).tiny) / search.noise
-        loss = paid[chosen[kept]] - worth
-        if loss.max() <= 0:
-            return chosen[kept]
-        kept = np.delete(kept, loss.argmax())
+        price = prices(candidates, search.is_in, search.rows)
+        profit = np.where(is_fluke, 0, search.gains() - price)
+        has_room = (search.is_in.sum(1) + 1) * ROWS_A_TERM <= search.rows
+        goes_on &= has_room & (is_fluke.sum(1) < MOST_FLUKES) & (profit.max(1) > 0)
+        if not goes_on.any():
+            return paid
+        best = profit.argmax(1)
+        is_taken = goes_on & (search.witnesses(best) >= FEWEST_WITNESSES)
+        is_fluke[search.each, best] |= goes_on & ~is_taken
+        search.add(best, is_taken)
+        paid[is_taken, best[is_taken]] = price[is_taken, best[is_taken]]
 
 
-def _own_tail(search: Search, candidates: Candidates, target: int) -> Int[Array, "added"]:
+def _pruned(search: Search, paid: Float[Array, "target candidate"]) -> Bool[Array, "target candidate"]:
+    """The terms that are in, less those that later ones have made worth less than they paid."""
+    is_kept, noise = search.is_in.copy(), search.noise
+    for target in np.flatnonzero(paid.any(1)):
+        chosen = np.flatnonzero(is_kept[target])
+        design = search.design[target, chosen]
+        gram, moments = design @ design.T, design @ search.values[target]
+        while len(kept := np.flatnonzero(is_kept[target, chosen])):
+            bread = inverse(gram[kept[:, None], kept])
+            worth = (bread @ moments[kept]) ** 2 / np.maximum(bread.diagonal(), np.finfo(float).tiny) / noise[target]
+            loss = paid[target, chosen[kept]] - worth
+            if loss.max() <= 0:
+                break
+            is_kept[target, chosen[kept[loss.argmax()]]] = False
+    return is_kept
+
+
+def _own_tail(search: Search, candidates: Candidates) -> Bool[Array, "target candidate"]:
     """The target's own lags up to some order, if together they pay Schwarz's price too. Each alone may be faint."""
-    is_open = ~search.is_in & (search.left > search.least_left)
-    tail = np.flatnonzero(is_open & (candidates.source == target) & (candidates.lag <= LONGEST_TAIL))
-    rows = len(search.values)
-    tail = tail[: max(0, rows // ROWS_A_TERM - search.is_in.sum())]
-    if not len(tail):
+    tail = search.is_open & (candidates.link == 0) & (candidates.lag <= LONGEST_TAIL)
+    tail &= tail.cumsum(1) <= search.rows // ROWS_A_TERM - search.is_in.sum(1, keepdims=True)
+    if not len(tried := np.flatnonzero(tail.any(0))):
         return tail
-    overlaps = search.overlaps[:, tail]
-    gram = search.design[tail] @ search.design[tail].T - overlaps.T @ overlaps + NEW_SHARE * rows * np.eye(len(tail))
+    is_tried, design, overlaps = tail[:, tried], search.design[:, tried], search.overlaps[..., tried]
+    gram = (design @ design.mT - overlaps.mT @ overlaps) * (is_tried[:, None] & is_tried[..., None])
+    gram += NEW_SHARE * search.rows * np.eye(len(tried))
     # Cholesky's factor gives each lag's z, given the lags before it.
-    gains = np.linalg.solve(np.linalg.cholesky(gram), search.shared[tail]) ** 2 / search.noise
-    profits = np.cumsum(gains - TAIL_PRICE) - math.log(rows)
-    return tail[: profits.argmax() + 1 if profits.max() > 0 else 0]
+    z = np.linalg.solve(np.linalg.cholesky(gram), (search.shared[:, tried] * is_tried)[..., None])[..., 0]
+    profits = np.cumsum(z**2 / search.noise[:, None] - TAIL_PRICE * is_tried, axis=1) - math.log(search.rows)
+    lengths = np.where(profits.max(1) > 0, profits.argmax(1) + 1, 0)
+    tail[:, tried] &= np.arange(len(tried)) < lengths[:, None]
+    return tail
 
 
 def sure_terms(links: Sequence[Link]) -> Terms:
@@ -168,26 +183,38 @@ def sure_terms(links: Sequence[Link]) -> Terms:
     return Terms.straight(*zip(*pairs, strict=True))
 
 
-def choose_lags(sample: Sample, links: Sequence[Link]) -> Choice:
-    sample = sample.complete(sure_terms(links)).at_most(SEARCHED_ROWS)
-    candidates = _candidates(links, sample.panel.reach)
-    terms = Terms.straight(candidates.source, candidates.lag)
-    table = sample.table(terms)
+def _choices(sample: Sample, terms: Terms, each: Sequence[Candidates], links: Sequence[Sequence[Link]]) -> list[Choice]:
+    """For a batch. Its targets have the same candidates, but for their sources and for which are sure."""
+    table, scale = sample.table(terms), sample.scale
     # Taking the intercept out of every column leaves it out of the search.
-    table -= np.outer(table @ sample.scale / (sample.scale @ sample.scale), sample.scale)
+    table -= (times(table, scale) / np.vecdot(scale, scale)[:, None])[..., None] * scale[:, None]
 
-    search = Search(table[:-1], table[-1])
-    for candidate in np.flatnonzero(candidates.is_sure).tolist():
-        search.add(candidate)
+    search, candidates = Search(table[:, :-1], table[:, -1]), each[0]
+    is_sure = np.array([own.is_sure for own in each])
+    while (waiting := is_sure & ~search.is_in).any():
+        search.add(waiting.argmax(1), waiting.any(1))
     paid = _grow(search, candidates)
-    tail = _own_tail(search, candidates, sample.target)
-    kept = np.union1d(_pruned(search, paid), tail)
-    paid[tail] = math.log(len(sample.rows))
+    tail = _own_tail(search, candidates)
+    is_kept = _pruned(search, paid) | tail
+    paid[tail] = math.log(search.rows)
 
-    # An edge with no lag worth its price gets lag 1. So that lag, if it is the only one, was never in doubt.
-    for index, link in enumerate(links):
-        if link.is_needed and set(candidates.lag[kept[candidates.link[kept] == index]]) <= {1}:
-            lag_one = np.flatnonzero((candidates.link == index) & (candidates.lag == 1))
-            kept, paid[lag_one] = np.union1d(kept, lag_one), 0
-    chosen = Terms.joined([Terms.straight([ONE], [0]), terms.only(kept)])
-    return Choice(chosen, np.sqrt(np.append(0, paid[kept])))
+    choices = []
+    for own_links, source, kept, price in zip(links, terms.source, is_kept, paid, strict=True):
+        # An edge with no lag worth its price gets lag 1. So that lag, if it is the only one, was never in doubt.
+        for index, link in enumerate(own_links):
+            if link.is_needed and set(candidates.lag[kept & (candidates.link == index)]) <= {1}:
+                lag_one = (candidates.link == index) & (candidates.lag == 1)
+                kept[lag_one], price[lag_one] = True, 0
+        chosen = Terms.straight([ONE, *source[kept].tolist()], [0, *candidates.lag[kept].tolist()])
+        choices.append(Choice(chosen, np.sqrt([0, *price[kept].tolist()])))
+    return choices
+
+
+def choose_lags(samples: Sequence[Sample], links: Sequence[Sequence[Link]], sure: Sequence[Terms]) -> list[Choice]:
+    """For each target. Its own past is the first of its links."""
+    samples = in_batches(lambda batch, terms: batch.complete(terms).at_most(SEARCHED_ROWS).unstacked(), samples, sure)
+    candidates, terms = [], []
+    for sample, own in zip(samples, links, strict=True):
+        candidates.append(each := _candidates(tuple((link.first, link.sure) for link in own), sample.panel.reach))
+        terms.append(Terms.straight(np.array([link.source for link in own])[each.link], each.lag))
+    return in_batches(_choices, samples, terms, candidates, links)

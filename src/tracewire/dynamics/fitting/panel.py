@@ -1,6 +1,7 @@
 """The data, laid out so that any variable at any lag is one slice."""
 
 import dataclasses
+import functools
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
@@ -90,19 +91,25 @@ class Panel:
         sampled = spread_out(np.flatnonzero(predicted.any(0)), SHOCK_SAMPLE)
         return cls(carried_forward(values), seen, predicted, recording, subject, sampled, reach)
 
-    def design(self, terms: Terms, rows: Int[Array, "row"]) -> Float[Array, "term row"]:
+    @functools.cached_property
+    def gaps(self) -> Int[Array, "variable"]:
+        """The same number for variables that were seen at the same steps."""
+        kinds: dict[bytes, int] = {}
+        return np.array([kinds.setdefault(seen.tobytes(), len(kinds)) for seen in self.seen])
+
+    def design(self, terms: Terms, rows: Int[Array, "row"]) -> Float[Array, "... term row"]:
         design = self._lagged(self.values, terms, rows)
         if terms.is_piece.any():
-            np.clip(design, terms.floor[:, None], terms.ceiling[:, None], out=design)
+            np.clip(design, terms.floor[..., None], terms.ceiling[..., None], out=design)
         return design
 
     def complete(self, terms: Terms, rows: Int[Array, "row"]) -> Bool[Array, "row"]:
-        """The rows at which every term was really observed."""
-        return np.asarray(self._lagged(self.seen, terms, rows).all(0))
+        """The rows at which every term was really observed. The targets of a batch have the same ones."""
+        return np.asarray(self._lagged(self.seen, terms.only(0) if terms.lag.ndim > 1 else terms, rows).all(0))
 
     def _lagged(self, table: Array, terms: Terms, rows: Int[Array, "row"]) -> Array:
         starts = terms.source % len(table) * table.shape[1] - terms.lag
-        return table.ravel().take(starts[:, None] + rows)
+        return table.ravel().take(starts[..., None] + rows)
 
 
 def spread_out(rows: Int[Array, "row"], most: int) -> Int[Array, "chosen"]:

@@ -1,6 +1,5 @@
 """The fit, step by step: each variable's links, its lags, its weights, and its curves."""
 
-import dataclasses
 import operator
 from collections import defaultdict
 from collections.abc import Sequence
@@ -9,12 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from tracewire.arrays import Array, Bool, Int
+from tracewire.dynamics.fitting.batches import in_batches
 from tracewire.dynamics.fitting.curves import choose_curves, continued
-from tracewire.dynamics.fitting.lags import ROWS_A_TERM, choose_lags, sure_terms
+from tracewire.dynamics.fitting.lags import ROWS_A_TERM, Choice, choose_lags, sure_terms
 from tracewire.dynamics.fitting.links import Edge, Link, links_into_nodes, links_into_variable, longest_named_lag
 from tracewire.dynamics.fitting.panel import Panel, Stretch
-from tracewire.dynamics.fitting.regression import fit_equation
-from tracewire.dynamics.fitting.sample import Sample, with_own_levels, with_wild_rows_tamed
+from tracewire.dynamics.fitting.regression import fit_equations
+from tracewire.dynamics.fitting.sample import Sample, needs_own_levels, with_wild_rows_tamed
 from tracewire.dynamics.system import ONE, Equation, System, Terms
 from tracewire.limits import require_memory
 
@@ -24,6 +24,8 @@ LONGEST_LAG = 48
 SPARE_ROWS = 3
 # An entry of a covariance is held as fitted, in the system, and in a sparse matrix with its index.
 BYTES_AN_ENTRY = 32
+# Targets are fitted so many steps' worth at a time, since each holds a few arrays as long as the data.
+STEPS_AT_ONCE = 500_000
 
 
 class Graph(NamedTuple):
@@ -44,6 +46,12 @@ class Fit(NamedTuple):
     starved: Bool[Array, "variable"]
 
 
+class Target(NamedTuple):
+    variable: int
+    links: Sequence[Link]
+    near_misses: Terms
+
+
 class Versions(NamedTuple):
     """One variable's equation in each system: the same object, where it has no curve or no near miss."""
 
@@ -60,6 +68,8 @@ def _reach(stretches: Sequence[Stretch], edges: Sequence[Edge]) -> int:
 
 def _with_edge_hurdles(equation: Equation, links: Sequence[Link]) -> Equation:
     """An edge was selected on the strength of its clearest term, so that term takes the edge's hurdle."""
+    if not any(link.hurdle for link in links):
+        return equation
     z = np.abs(equation.weight) / np.maximum(np.linalg.norm(equation.root, axis=1), 1e-150)
     hurdle = equation.hurdle.copy()
     for link in links:
@@ -92,40 +102,77 @@ def _likely_terms(links: Sequence[Link]) -> Terms:
     return sure_terms([link._replace(sure=(1,)) if link.is_needed else link for link in links])
 
 
-def _equations(
-    panel: Panel, target: int, links: Sequence[Link], near_misses: Terms, lags: int | None, curves: bool
-) -> Versions:
-    sure = sure_terms(links)
-    sample = Sample.of(panel, target)
-    if lags is None:
-        tamed = with_own_levels(with_wild_rows_tamed(sample, sure), sure)
-        if not tamed.own_levels and any(link.is_needed for link in links):
+def _tamed(samples: Sequence[Sample], terms: Sequence[Terms]) -> list[Sample]:
+    return in_batches(lambda batch, own: with_wild_rows_tamed(batch, own).unstacked(), samples, terms)
+
+
+def _complete(samples: Sequence[Sample], terms: Sequence[Terms]) -> list[Sample]:
+    return in_batches(lambda batch, own: batch.complete(own).unstacked(), samples, terms)
+
+
+def _with_chosen_lags(samples: Sequence[Sample], links: Sequence[Sequence[Link]]) -> tuple[list[Sample], list[Choice]]:
+    sure = [sure_terms(own) for own in links]
+    tamed = _tamed(samples, sure)
+    has_levels = in_batches(needs_own_levels, tamed, sure)
+    for index, own in enumerate(links):
+        if not has_levels[index] and any(link.is_needed for link in own):
             # A source that is left out is noise with a memory, in which levels hide.
-            tamed = with_own_levels(tamed, _likely_terms(links))
-        sample = dataclasses.replace(sample, own_levels=tamed.own_levels)
-        terms, hurdle = choose_lags(tamed, links)
-    else:
-        sample = with_own_levels(sample.only(panel.complete(sure, sample.rows)), sure)
-        terms, hurdle = sure, np.zeros(len(sure.lag))
+            (has_levels[index],) = in_batches(needs_own_levels, [tamed[index]], [_likely_terms(own)])
+    choices = choose_lags(list(map(Sample.with_levels, tamed, has_levels)), links, sure)
+    return list(map(Sample.with_levels, samples, has_levels)), choices
 
-    def weighted(terms: Terms) -> Sample:
-        return sample.complete(terms) if lags else with_wild_rows_tamed(sample.complete(terms), terms)
 
-    rows = weighted(terms)
-    linear = curved = widened = _with_edge_hurdles(fit_equation(rows, terms, hurdle), links)
+def _with_fixed_lags(samples: Sequence[Sample], links: Sequence[Sequence[Link]]) -> tuple[list[Sample], list[Choice]]:
+    sure = [sure_terms(own) for own in links]
+    samples = [each.only(each.panel.complete(terms, each.rows)) for each, terms in zip(samples, sure, strict=True)]
+    has_levels = in_batches(needs_own_levels, samples, sure)
+    return list(map(Sample.with_levels, samples, has_levels)), [Choice(terms, np.zeros(terms.size)) for terms in sure]
+
+
+def _weighted(samples: Sequence[Sample], terms: Sequence[Terms], lags: int | None) -> list[Sample]:
+    return _complete(samples, terms) if lags else _tamed(_complete(samples, terms), terms)
+
+
+def _curved(sample: Sample, links: Sequence[Link], linear: Equation, lags: int | None) -> Equation:
+    edges = [link for link in links if not link.is_control]
+    bent = choose_curves(sample, edges, linear.terms)
+    if bent is linear.terms:
+        return linear
+    (equation,) = in_batches(fit_equations, _weighted([sample], [bent], lags), [bent], [np.zeros(bent.size)])
+    return continued(equation)
+
+
+def _widened(
+    samples: Sequence[Sample], weighted: Sequence[Sample], linear: Sequence[Equation], near_misses: Sequence[Terms]
+) -> list[Equation]:
+    """With the near misses, where there are any and the rows allow it."""
+    wider, hurdles = {}, []
+    for index, (sample, equation, added) in enumerate(zip(samples, linear, near_misses, strict=True)):
+        if added.size and (equation.terms.size + added.size) * ROWS_A_TERM <= len(sample.rows):
+            wider[index] = Terms.joined([equation.terms, added])
+            hurdles.append(np.append(equation.hurdle, np.zeros(added.size)))
+    terms = list(wider.values())
+    fitted = in_batches(fit_equations, _complete([weighted[index] for index in wider], terms), terms, hurdles)
+    return list((dict(enumerate(linear)) | dict(zip(wider, fitted, strict=True))).values())
+
+
+def _equations(panel: Panel, targets: Sequence[Target], lags: int | None, curves: bool) -> list[Versions]:
+    links = [target.links for target in targets]
+    samples = [Sample.of(panel, target.variable) for target in targets]
+    samples, choices = _with_chosen_lags(samples, links) if lags is None else _with_fixed_lags(samples, links)
+    terms = [choice.terms for choice in choices]
+    weighted = _weighted(samples, terms, lags)
+    linear = in_batches(fit_equations, weighted, terms, [choice.hurdle for choice in choices])
+    curved = linear = list(map(_with_edge_hurdles, linear, links))
     if curves:
-        bent = choose_curves(sample, [link for link in links if not link.is_control], terms)
-        if bent.is_piece.any():
-            curved = continued(fit_equation(weighted(bent), bent, np.zeros(len(bent.lag))))
-    if (added := len(near_misses.lag)) and (len(terms.lag) + added) * ROWS_A_TERM <= len(sample.rows):
-        wider = Terms.joined([terms, near_misses])
-        widened = fit_equation(rows.complete(wider), wider, np.append(linear.hurdle, np.zeros(added)))
-    return Versions(linear, curved, widened)
+        curved = [_curved(*each, lags) for each in zip(samples, links, linear, strict=True)]
+    widened = _widened(samples, weighted, linear, [target.near_misses for target in targets])
+    return list(map(Versions, linear, curved, widened))
 
 
 def _terms_of(edges: Sequence[Edge], features: int, reach: int) -> Terms:
     sources = [edge.source * features + feature for edge in edges for feature in range(features)]
-    return Terms.straight(sources, np.repeat([min(edge.lag or 1, reach) for edge in edges], features))
+    return Terms.straight(sources, [min(edge.lag or 1, reach) for edge in edges for _ in range(features)])
 
 
 def _system_if_other(equations: Sequence[Equation], linear: Sequence[Equation]) -> System | None:
@@ -150,7 +197,7 @@ def fit_systems(stretches: Sequence[Stretch], graph: Graph, *, lags: int | None 
     missed = defaultdict(list)
     for edge in graph.near_misses:
         missed[edge.target].append(edge)
-    versions = []
+    versions, targets = {}, []
     for target in range(variables):
         node = target // features
         is_driven = not (graph.inputs[node] or graph.confounds[node])
@@ -159,9 +206,12 @@ def fit_systems(stretches: Sequence[Stretch], graph: Graph, *, lags: int | None 
         starved[target] = _is_starved(panel, target, links, lags)
         if starved[target] or not varies[target]:
             mean = _mean_only(panel, target)
-            versions.append(Versions(mean, mean, mean))
+            versions[target] = Versions(mean, mean, mean)
         else:
-            near_misses = _terms_of(missed[node], features, panel.reach)
-            versions.append(_equations(panel, target, links, near_misses, lags, curves))
-    linear, curved, widened = zip(*versions, strict=True)
+            targets.append(Target(target, links, _terms_of(missed[node], features, panel.reach)))
+    at_once = max(1, STEPS_AT_ONCE // panel.values.shape[1])
+    for start in range(0, len(targets), at_once):
+        some = targets[start : start + at_once]
+        versions.update(zip([each.variable for each in some], _equations(panel, some, lags, curves), strict=True))
+    linear, curved, widened = zip(*(versions[target] for target in range(variables)), strict=True)
     return Fit(System.of(linear), _system_if_other(curved, linear), _system_if_other(widened, linear), starved)
