@@ -57,6 +57,10 @@ class Run:
             return self.executor.map(function, items)
         return map(function, items)
 
+    def soon(self, function: Callable[[], Result]) -> Callable[[], Result]:
+        """Start one such step on a local thread, if there is one. Call what is returned for its result."""
+        return self.executor.submit(function).result if isinstance(self.executor, ThreadPoolExecutor) else function
+
     def train(
         self, stage: str, advance: Callable[[Any, State], State], shared: Any, starts: Sequence[State], steps: int
     ) -> list[State]:

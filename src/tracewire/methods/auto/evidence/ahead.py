@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tracewire.arrays import Array, Bool, Float, Floats, Int
-from tracewire.methods.auto.evidence.table import OWN_LAGS, Scaled, Table
+from tracewire.methods.auto.evidence.table import OWN_LAGS, Scaled, Table, rows_of
 from tracewire.methods.auto.pairs import Directed, Pairing, PairList
 from tracewire.methods.auto.screen import shifted
 
@@ -71,7 +71,7 @@ def ridge(design: Float[Array, "row column"], targets: Float[Array, "row target"
     """Regress every target on all columns at once, each with the penalty that its data favour."""
     variances, axes = _principal_axes(design)
     along = axes.T @ (design.T @ targets) if design.shape[1] <= len(design) else (design @ axes).T @ targets
-    total = (targets * targets).sum(0) + 1e-9
+    total = np.vecdot(targets, targets, axis=0) + 1e-9
     shrunk = 1 / (variances + len(design) * PENALTIES[:, None])
     left = np.maximum(total - shrunk @ along**2, 1e-9 * total)
     log_determinant = np.log1p(variances / (len(design) * PENALTIES[:, None])).sum(1, keepdims=True)
@@ -88,8 +88,8 @@ def dense_autoregression(table: Table, at: Pairing) -> tuple[Floats, Floats, Flo
     """z-scores of each source's last value, and of its values before that; and what all of them leave."""
     rows, nodes = np.flatnonzero(table.has_step), table.values.shape[1]
     lags = int(np.clip(min(len(rows) // 4, MOST_DENSE_COLUMNS) // nodes, 1, OWN_LAGS))
-    design = np.hstack([table.values[table.earlier(back)[rows]] for back in range(1, lags + 1)])
-    fit = ridge(design - design.mean(0), table.surprises.values[rows])
+    design = np.hstack([rows_of(table.values, table.earlier(back)[rows]) for back in range(1, lags + 1)])
+    fit = ridge(design - design.mean(0), rows_of(table.surprises.values, rows))
     z = np.array([fit.z(at, back * nodes) for back in range(lags)])
     return z[0], np.sqrt((z[1:] ** 2).sum(0) / max(lags - 1, 1)), fit.left
 
@@ -167,7 +167,7 @@ def _squares_with_ones(
     table: Table, targets: Int[Array, "target"], nodes: Int[Array, "target term"], backs: Int[Array, "target term"]
 ) -> Float[Array, "target 1+term 1+term"]:
     """For each target, over its rows, the Gram matrix of a one and some nodes' earlier values."""
-    values, stepped = np.ascontiguousarray(table.values.T), table.stepped.T[targets]
+    values, stepped = table.values.T, table.stepped.T[targets]
     rows, terms = values.shape[1], nodes.shape[1]
     squares = np.zeros((len(targets), 1 + terms, 1 + terms))
     height = min(rows, CHUNK_VALUES // terms)

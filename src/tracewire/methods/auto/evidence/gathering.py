@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +21,7 @@ from tracewire.methods.auto.lagged.evidence import Consulted, LaggedEvidence, pa
 from tracewire.methods.auto.lagged.fitting import Settings, lagged_fit
 from tracewire.methods.auto.pairs import PairList, Picks
 from tracewire.methods.auto.same_step.signals import innovations, residuals
+from tracewire.methods.auto.screen import Screen
 from tracewire.methods.base import Problem
 from tracewire.methods.tabular import Pairs
 from tracewire.numerics.confounds import without_confounds
@@ -47,6 +48,7 @@ class Material(NamedTuple):
     rows: Rows
     stepped: Rows
     tables: list[Table]
+    screens: dict[str, Screen]
     lagged: Consulted | None
 
 
@@ -120,8 +122,16 @@ def _material(problem: Problem, pairs: Pairs, settings: Settings, run: Run, stag
         stepped = _rows(spacing.evenly_paced(repair.problem, settings.lags + 1, rate))
         step = spacing.short_step(problem.times)
         repair.notes.append(f"used the real spacing of the times; a step of lag is {step:g}")
+    tabled = run.soon(lambda: _tables_and_screens(rows, pairs))
     fit = lagged_fit(stepped, pairs, settings, run, stage)
-    return Material(repair, rows, stepped, _tables(rows), fit and Consulted.of(fit))
+    return Material(repair, rows, stepped, *tabled(), fit and Consulted.of(fit))
+
+
+def _tables_and_screens(rows: Rows, pairs: Pairs) -> tuple[list[Table], dict[str, Screen]]:
+    tables = _tables(rows)
+    if not shortlist.is_large(pairs.controls):
+        return tables, {}
+    return tables, screens.table_screens(tables[0], np.flatnonzero(pairs.controls.any(1)))
 
 
 def _listing(material: Material | None, shifts: Shifts | None, pairs: Pairs, run: Run, stage: str) -> Listing:
@@ -130,7 +140,7 @@ def _listing(material: Material | None, shifts: Shifts | None, pairs: Pairs, run
     sources = np.flatnonzero(pairs.controls.any(1))
     found, known = shifts.screens(sources) if shifts else {}, Picks(*np.empty((2, 0), int))
     if material:
-        found |= screens.table_screens(material.tables[0], sources)
+        found |= material.screens
     if material and material.lagged:
         found |= screens.lagged_screens(material.lagged, sources)
         known = screens.best_close(material.lagged.fit)
@@ -144,7 +154,7 @@ def _lagged_evidence(material: Material, pairs: Pairs, at: PairList, run: Run) -
     return material.lagged.evidence(at, at.in_parts(wanted), run)
 
 
-def _same_step(material: Material, at: PairList) -> tuple[Test, list[Clue]]:
+def _same_step(material: Material, at: PairList) -> tuple[Test, Iterable[Clue]]:
     left = innovations(material.stepped)
     if material.lagged:
         fit = material.lagged.fit
@@ -152,38 +162,32 @@ def _same_step(material: Material, at: PairList) -> tuple[Test, list[Clue]]:
     return timing.same_step(left, at)
 
 
-def _tested(
-    material: Material, problem: Problem, pairs: Pairs, clerk: Clerk, run: Run
-) -> tuple[dict[str, Test], list[Dossier]]:
-    """The tests and the clues that the trajectories give."""
-    at, tables = clerk.pairs, material.tables
-    lagged = _lagged_evidence(material, pairs, at, run)
-    lag_test = Test(lagged.p_value, lagged.strength, lagged.lag)
-    testers: dict[str, Callable[[], tuple[Test, Iterable[Clue]]]] = {
-        "delayed": lambda: timing.delayed(tables[0], at, at.both_ways(pairs.controls)),
-        "same step": lambda: _same_step(material, at),
-        "lagged": lambda: (lag_test, timing.lagged_clues(lagged, lag_test)),
-        "levels": lambda: timing.levels(tables[0], at),
-    }
+def _groups_of_clues(material: Material, problem: Problem, at: PairList) -> list[Iterator[Clue]]:
+    """All that the trajectories give apart from the tests. Nothing is worked out until a group is read."""
+    tables = material.tables
     by_feature = [[*views.view_clues(table, at, len(tables) == 1), trait_clues(table)] for table in tables]
     groups = [_over_features(each) for each in zip(*by_feature, strict=True)]
     groups.append(_size_clues(material.repair, tables[0], is_paced=material.stepped is not material.rows))
     if not all(predicted.all() for predicted in problem.predicted):
         # As recorded: giving each run its own level would hide what an intervention shifted.
         groups.append(intervention_clues(_tables(_rows(problem))[0], at))
+    return groups
 
-    tests = {}
 
-    def filed(job: str | Iterator[Clue]) -> Dossier:
-        if not isinstance(job, str):
-            return clerk.filed(job)
-        test, clues = testers[job]()
-        rows = material.stepped if job in ("same step", "lagged") else material.rows
-        tests[job] = test.as_given(rows.flips[:, 0], at)
-        return clerk.filed(clues)
-
-    jobs: list[str | Iterator[Clue]] = [*testers, *groups]
-    return tests, list(run.each(filed, jobs))
+def _tested(
+    material: Material, problem: Problem, pairs: Pairs, clerk: Clerk, run: Run
+) -> tuple[dict[str, Test], list[Dossier]]:
+    """The tests and the clues that the trajectories give."""
+    at, table = clerk.pairs, material.tables[0]
+    delayed = run.soon(lambda: timing.delayed(table, at, at.both_ways(pairs.controls)))
+    same_step = run.soon(lambda: _same_step(material, at))
+    levels = run.soon(lambda: timing.levels(table, at))
+    dossiers = run.each(clerk.filed, _groups_of_clues(material, problem, at))
+    lagged = timing.lagged(_lagged_evidence(material, pairs, at, run))
+    found = {"delayed": delayed(), "levels": levels(), "same step": same_step(), "lagged": lagged}
+    rows = {"delayed": material.rows, "levels": material.rows}
+    tests = {name: test.as_given(rows.get(name, material.stepped).flips[:, 0], at) for name, (test, _) in found.items()}
+    return tests, [*dossiers, *run.each(clerk.filed, [clues for _, clues in found.values()])]
 
 
 def gather(problem: Problem, settings: Settings, run: Run, stage: str = "targets") -> Evidence:

@@ -26,8 +26,8 @@ def intervention_clues(table: Table, at: PairList) -> Iterator[Clue]:
     yield Clue("interventions/z", "edge", compressed(z * np.sign(expected)))
     yield Clue("interventions/z if it lasts", "edge", compressed(np.abs(expected)))
     yield Clue("interventions/log odds that it lasts", "edge", compressed(z * expected - expected**2 / 2))
-    before = table.earlier(1)
-    correlation, rows = together.correlation(Scaled(settings.values[before], forced[before]), surprises, at)
+    earlier = settings._replace(values=table.before(settings.values), counted=table.before(forced))
+    correlation, rows = together.correlation(earlier, surprises, at)
     yield Clue("interventions/lead", "edge", compressed(np.abs(correlation) * np.sqrt(rows)))
 
     for name, series in (("level", table.levels), ("surprise", surprises)):

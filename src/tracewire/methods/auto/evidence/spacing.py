@@ -20,7 +20,7 @@ Times = Sequence[Float[Array, "time"]]
 
 
 def _steps(times: Times) -> Float[Array, "step"]:
-    return np.concatenate([np.diff(stamps) for stamps in times])
+    return np.concatenate([stamps[1:] - stamps[:-1] for stamps in times])
 
 
 def typical_step(times: Times) -> float:
@@ -34,7 +34,10 @@ def short_step(times: Times) -> float:
 
 def unevenness(times: Times) -> float:
     """The mean distance of a step from the typical one, in logarithms."""
-    return float(np.abs(np.log(_steps(times) / typical_step(times))).mean())
+    steps = _steps(times)
+    if (steps == steps[0]).all():
+        return 0
+    return float(np.abs(np.log(steps / typical_step(times))).mean())
 
 
 def is_even(times: Times) -> bool:

@@ -1,6 +1,6 @@
 """The three tests that can carry an edge: within a step, a few steps back, or after a long delay."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -42,7 +42,7 @@ def softened(surprises: Scaled) -> Scaled:
     return Scaled.of(np.tanh(surprises.values / SOFT_CLIP), surprises.counted)
 
 
-def delayed(table: Table, at: PairList, possible: Bool[Array, "way pair"]) -> tuple[Test, list[Clue]]:
+def delayed(table: Table, at: PairList, possible: Bool[Array, "way pair"]) -> tuple[Test, Iterable[Clue]]:
     """The peak must hold both alone and given its rivals. Bonferroni pays for the search over lags."""
     found = ahead.delays(table, softened(table.surprises), at)
     partial = ahead.given_rivals(table, found, at, possible)
@@ -58,7 +58,7 @@ def delayed(table: Table, at: PairList, possible: Bool[Array, "way pair"]) -> tu
     ]
 
 
-def same_step(residuals: Signals, at: PairList) -> tuple[Test, list[Clue]]:
+def same_step(residuals: Signals, at: PairList) -> tuple[Test, Iterable[Clue]]:
     """Same-step links in what the lagged parents leave."""
     links = link_tests(residuals, at)
     test = Test(links.p_value, links.partial, 0)
@@ -69,14 +69,19 @@ def same_step(residuals: Signals, at: PairList) -> tuple[Test, list[Clue]]:
     ]
 
 
-def levels(table: Table, at: PairList) -> tuple[Test, list[Clue]]:
+def levels(table: Table, at: PairList) -> tuple[Test, Iterable[Clue]]:
     """The correlation of the values against decoys. Through a heavy filter, it may be all that shows."""
     correlation, rows = together.correlation(table.levels, table.levels, at)
     z = np.abs(correlation) * np.sqrt(rows / together.decoy_inflation(table.levels, at))
     return Test(2 * scipy.special.ndtr(-z), correlation, 0), []
 
 
-def lagged_clues(lagged: LaggedEvidence, test: Test) -> Iterator[Clue]:
+def lagged(evidence: LaggedEvidence) -> tuple[Test, Iterable[Clue]]:
+    test = Test(evidence.p_value, evidence.strength, evidence.lag)
+    return test, _lagged_clues(evidence, test)
+
+
+def _lagged_clues(lagged: LaggedEvidence, test: Test) -> Iterator[Clue]:
     for name in ("plain", "short", "slow", "products"):
         yield Clue(f"lagged/{name}", "edge", compressed(signed_root(getattr(lagged, name))))
     yield Clue("lagged/all views", "edge", compressed(np.logaddexp(0, merged_views(lagged) + 1)), in_context=True)

@@ -6,7 +6,7 @@ import numpy as np
 import scipy
 
 from tracewire.arrays import Floats
-from tracewire.methods.auto.evidence.table import Scaled
+from tracewire.methods.auto.evidence.table import Scaled, rows_of
 from tracewire.methods.auto.pairs import Pairing
 from tracewire.methods.auto.same_step.direction import skew_direction
 from tracewire.methods.auto.same_step.partials import Partials
@@ -39,15 +39,15 @@ def decoy_inflation(series: Scaled, at: Pairing) -> Floats:
     overlap of the two power spectra (Parseval), so memory, filters and cycles are all allowed for.
     """
     size = scipy.fft.next_fast_len(len(series.values), real=True)
-    power = np.abs(scipy.fft.rfft(series.values.astype(np.float32, copy=False), size, axis=0)) ** 2
+    power = np.abs(scipy.fft.rfft(series.values.T.astype(np.float32), size)).T ** 2
     power = power.astype(at.dtype, copy=False) / (power.mean(0) + 1e-12)
     return np.maximum(at.product(power, power) / len(power), 0.25)
 
 
 def partials(series: Scaled) -> Partials:
     """Given all other nodes, shrunk where rows are few."""
-    values = series.values[series.counted.any(1)]
-    return Partials.of(values / (np.sqrt(np.einsum("rn,rn->n", values, values)) + 1e-9), LEAST_SHRINKAGE)
+    values = rows_of(series.values, np.flatnonzero(series.counted.any(1)))
+    return Partials.of(values / (np.sqrt(np.vecdot(values, values, axis=0)) + 1e-9), LEAST_SHRINKAGE)
 
 
 def skew_contrast(series: Scaled, at: Pairing) -> Floats:

@@ -13,21 +13,22 @@ Trait = Float[Array, "node"]
 
 
 def _autocorrelation(table: Table, series: Scaled, lag: int) -> Trait:
-    return series.mean_of(series.values * series.values[table.earlier(lag)] * (table.position >= lag)[:, None])
+    later = series.values[lag:] * (table.position[lag:, None] >= lag)
+    return np.vecdot(later, series.values[:-lag], axis=0) / series.cells
 
 
 def _shape(name: str, series: Scaled) -> Iterator[tuple[str, Trait]]:
     squared = series.values**2
-    yield f"skewness of {name}", compressed(2 * series.mean_of(squared * series.values))
-    yield f"kurtosis of {name}", np.log(series.mean_of(squared * squared) + 0.5)
+    yield f"skewness of {name}", compressed(2 * np.vecdot(squared, series.values, axis=0) / series.cells)
+    yield f"kurtosis of {name}", np.log(np.vecdot(squared, squared, axis=0) / series.cells + 0.5)
     yield f"mean size of {name}", series.mean_of(np.abs(series.values))
 
 
 def _between_runs(table: Table) -> Trait:
     """The share of the variance that lies between the runs' means."""
     starts = np.flatnonzero(table.position == 0)
-    sums = np.add.reduceat(table.levels.values, starts)
-    counts = np.add.reduceat(table.counted, starts, dtype=float)
+    sums = np.add.reduceat(table.levels.values.T, starts, axis=1).T
+    counts = np.add.reduceat(table.counted.T, starts, axis=1, dtype=float).T
     return (sums**2 / np.maximum(counts, 1)).sum(0) / np.maximum(counts.sum(0), 1)
 
 
@@ -35,7 +36,7 @@ def _traits(table: Table) -> Iterator[tuple[str, Trait]]:
     levels, surprises = table.levels, table.surprises
     for lag in (1, 4, 16):
         yield f"autocorrelation at {lag}", stretched(_autocorrelation(table, levels, lag))
-    change = table.values - table.values[table.earlier(1)]
+    change = table.values - table.before(table.values)
     yield "autocorrelation of changes", _autocorrelation(table, Scaled.of(change, table.stepped), 1)
     error = surprises.mean_of(table.errors**2) + 1e-8
     yield "own error", np.log(error)
@@ -49,8 +50,8 @@ def _traits(table: Table) -> Iterator[tuple[str, Trait]]:
     yield "share of steps held", surprises.mean_of(np.abs(change) < 1e-9)
     sizes = Scaled.of(np.abs(surprises.values), table.stepped)
     yield "lasting volatility", _autocorrelation(table, sizes, 1)
-    yield "volatility with level", sizes.mean_of(sizes.values * levels.values[table.earlier(1)])
-    squares = Scaled.of(table.values[table.earlier(1)] ** 2, table.stepped)
+    yield "volatility with level", sizes.mean_of(sizes.values * table.before(levels.values))
+    squares = Scaled.of(table.before(table.values) ** 2, table.stepped)
     yield "own curve", np.abs(surprises.mean_of(surprises.values * squares.values))
     elapsed = (table.position - table.position.mean()) / (table.position.std() + 1e-9)
     yield "trend", np.abs(levels.mean_of(levels.values * elapsed[:, None]))

@@ -8,7 +8,7 @@ import scipy
 
 from tracewire.methods.auto.evidence import ahead, together
 from tracewire.methods.auto.evidence.clues import Clue, compressed, stretched
-from tracewire.methods.auto.evidence.table import Scaled, Table
+from tracewire.methods.auto.evidence.table import Scaled, Table, rows_of
 from tracewire.methods.auto.pairs import PairList
 
 COARSE_SIZES = (4, 16)
@@ -71,7 +71,7 @@ def _level_leads(table: Table, at: PairList) -> Iterator[Clue]:
     for lag in (2, 8):
         if table.run_length > 4 * lag:
             reached = table.counted & (table.position >= lag)[:, None]
-            sources = Scaled.of(table.values[table.earlier(lag)], reached)
+            sources = Scaled.of(table.before(table.values, lag), reached)
             later = np.abs(together.correlation(sources, Scaled.of(table.values, reached), at).correlation)
             yield Clue(f"dense/gain at {lag} steps", "edge", compressed(10 * (stretched(later) - stretched(now))))
 
@@ -79,12 +79,13 @@ def _level_leads(table: Table, at: PairList) -> Iterator[Clue]:
 def _slow_sources(table: Table, at: PairList) -> Iterator[Clue]:
     """A source may act through something that builds up, as a protein does. The target keeps only its last value."""
     rows = np.flatnonzero(table.has_step)
-    built_up = table.smoothed(BUILD_UP_STEPS)[rows - 1]
-    errors = Scaled.of(table.own_errors(1), table.stepped).values[rows]
+    built_up = rows_of(table.smoothed(BUILD_UP_STEPS), rows - 1)
+    errors = rows_of(Scaled.of(table.own_errors(1), table.stepped).values, rows)
     yield Clue("dense/built up", "edge", compressed(ahead.ridge(built_up - built_up.mean(0), errors).z(at)))
-    sources = Scaled.of(built_up, table.seen[rows - 1])
-    changes = Scaled.of(table.values[rows] - table.values[rows - 1], table.stepped[rows])
-    for name, targets in (("change", changes), ("value", Scaled.of(table.values[rows], table.stepped[rows]))):
+    sources = Scaled.of(built_up, rows_of(table.seen, rows - 1))
+    values, stepped = rows_of(table.values, rows), rows_of(table.stepped, rows)
+    changes = Scaled.of(values - rows_of(table.values, rows - 1), stepped)
+    for name, targets in (("change", changes), ("value", Scaled.of(values, stepped))):
         correlation = together.correlation(sources, targets, at).correlation
         yield Clue(f"dense/built up against the {name}", "edge", stretched(correlation))
 

@@ -6,6 +6,7 @@ import numpy as np
 import scipy
 
 from tracewire.arrays import Array, Bool, Float, Floats, Int, Ints
+from tracewire.execution.run import Run
 from tracewire.methods.auto.evidence.clues import Dossier, compressed
 from tracewire.methods.auto.judge.network import BACKWARD, BOTH, FORWARD, SHARED
 from tracewire.methods.auto.judge.routes import Routes
@@ -180,12 +181,13 @@ def _add_sizes(context: Dossier, dossier: Dossier, beliefs: Beliefs) -> None:
                 )
 
 
-def context_of(dossier: Dossier, beliefs: Beliefs, routes: Routes | None = None) -> Dossier:
+def context_of(dossier: Dossier, beliefs: Beliefs, routes: Routes | None = None, run: Run | None = None) -> Dossier:
     context = Dossier(dossier.pairs, dossier.possible, stands_for=dossier.stands_for)
     context.directed["context/edge"] = _log_odds(beliefs.edge)
     context.mutual["context/link"] = _log_odds(beliefs.link)
-    _add_degrees(context, beliefs)
+    degrees = (run or Run()).soon(lambda: _add_degrees(context, beliefs))
     _add_routes(context, dossier, beliefs, routes or Routes(dossier.pairs))
     _add_leanings(context, dossier, beliefs)
     _add_sizes(context, dossier, beliefs)
+    degrees()
     return context

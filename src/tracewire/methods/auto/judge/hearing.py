@@ -77,7 +77,8 @@ def heard(hearing: Hearing, dossier: Dossier, given: Logits, run: Run | None = N
 
 
 def judged(hearings: Sequence[Hearing], dossier: Dossier, run: Run | None = None) -> Beliefs:
-    logits, routes = heard(hearings[0], dossier, first_logits(dossier), run), Routes(dossier.pairs)
+    found_routes = (run or Run()).soon(lambda: Routes(dossier.pairs))
+    logits, routes = heard(hearings[0], dossier, first_logits(dossier), run), found_routes()
     for hearing in hearings[1:]:
-        logits = heard(hearing, dossier.joined(context_of(dossier, Beliefs.of(logits), routes)), logits, run)
+        logits = heard(hearing, dossier.joined(context_of(dossier, Beliefs.of(logits), routes, run)), logits, run)
     return Beliefs.of(logits)

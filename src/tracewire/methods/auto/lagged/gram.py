@@ -16,7 +16,7 @@ from tracewire.methods.auto.lagged.design import Design
 CHUNK_VALUES = 250_000
 FEWEST_CHUNK_ROWS = 256
 # Tables of up to this many values in all are fetched once and kept.
-KEPT_VALUES = 4_000_000
+KEPT_VALUES = 6_000_000
 
 Targets = Int[Array, "target"]
 Picked = Int[Array, "target picked"]

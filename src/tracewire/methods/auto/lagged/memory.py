@@ -8,7 +8,7 @@ import numpy as np
 
 from tracewire.arrays import Array, Bool, Float, Int
 from tracewire.execution.run import Run
-from tracewire.numerics.echo import EchoCell, advance, draw_cells
+from tracewire.numerics.echo import EchoCell, draw_cells
 from tracewire.numerics.rows import Rows
 
 # A reservoir forgets, so a long recording is run as many stretches side by side, each after a run-up.
@@ -18,20 +18,20 @@ RUN_UP = 48
 BASIS_ROWS = 4096
 # The root of the components' summed variance: near that of the lags, since they share a prior.
 SPREAD = 1.5
-# States held at once, and updated in one step: sizes that keep the work in the processor's cache.
-HELD_STATES = 2_000_000
-STEP_STATES = 16_000
+# States held at once, and updated in one step: enough to spread the cost of NumPy's calls.
+HELD_STATES = 8_000_000
+STEP_STATES = 50_000
 
 # For each stretch: the first row run, the first row kept, and the end.
 Stretches = Int[Array, "stretch 3"]
 
 
 class Basis(NamedTuple):
-    centre: Float[Array, "node unit"]
+    centre: Float[Array, "node 1 unit"]
     axes: Float[Array, "node unit component"]
 
-    def project(self, states: Float[Array, "row node unit"]) -> Float[Array, "row node component"]:
-        return ((states - self.centre).swapaxes(0, 1) @ self.axes).swapaxes(0, 1)
+    def project(self, states: Float[Array, "node row unit"]) -> Float[Array, "row node component"]:
+        return (states @ self.axes - self.centre @ self.axes).swapaxes(0, 1)
 
 
 def reservoir_memory(rows: Rows, run: Run, units: int, components: int) -> Float[Array, "row node component"]:
@@ -42,7 +42,8 @@ def reservoir_memory(rows: Rows, run: Run, units: int, components: int) -> Float
     cell = draw_reservoir(run.seed, rows.features, units)
     sample, rest = _split_off_sample(_stretches(rows.starts), len(memory))
     longest = int(sample[0, 2] - sample[0, 0])
-    width = max(1, HELD_STATES // (len(sample) * longest * units))
+    blocks = math.ceil(rows.nodes * len(sample) * longest * units / HELD_STATES)
+    width = math.ceil(rows.nodes / blocks)
 
     def fill(first: int) -> None:
         nodes = slice(first, first + width)
@@ -87,7 +88,7 @@ def _split_off_sample(stretches: Stretches, rows: int) -> tuple[Stretches, Stret
 
 def _states(
     cell: EchoCell, rows: Rows, nodes: slice, stretches: Stretches
-) -> tuple[Int[Array, "row"], Float[Array, "row node unit"]]:
+) -> tuple[Int[Array, "row"], Float[Array, "node row unit"]]:
     """The rows that the stretches keep, and the reservoir's states there."""
     first, kept, end = stretches.T
     grid = first + np.arange((end - first).max())[:, None]
@@ -96,29 +97,38 @@ def _states(
     fresh = rows.depth[inside, nodes] <= 1
     fresh[0] = True
     states = _run(cell, signals.reshape(len(grid), -1, rows.features), fresh.reshape(len(grid), -1))
-    wanted = (grid >= kept) & (grid < end)
-    return grid[wanted], states.reshape(*fresh.shape, -1)[wanted]
+    wanted = np.flatnonzero((grid >= kept) & (grid < end))
+    return grid.take(wanted), states.reshape(grid.size, fresh.shape[2], -1).take(wanted, axis=0).swapaxes(0, 1)
 
 
 def _run(
     cell: EchoCell, signals: Float[Array, "step series feature"], fresh: Bool[Array, "step series"]
 ) -> Float[Array, "step series unit"]:
     """Eq. 2. Where a series starts afresh, its state is first set from its input alone."""
-    states = np.empty((*fresh.shape, len(cell.bias)), np.float32)
+    with_ones = np.concatenate([signals, np.ones_like(signals[..., :1])], axis=-1)
+    # Each step's place first holds what the input pushes in, and then the state.
+    states = with_ones @ np.vstack([cell.input, cell.bias])
+    leak = np.tile(cell.leak, (fresh.shape[1], 1))
     state = np.empty_like(states[0])
-    for step, restarts in enumerate(fresh.sum(1)):
+    for new, starts, restarts in zip(states, fresh, fresh.any(1).tolist(), strict=True):
         if restarts:
-            state[fresh[step]] = np.tanh(signals[step, fresh[step]] @ cell.input + cell.bias)
-        (state,) = advance([cell], [state], signals[step])
-        states[step] = state
+            state = state.copy()
+            state[starts] = np.tanh(new[starts])
+        new += state @ cell.recurrent
+        np.tanh(new, out=new)
+        new -= state
+        new *= leak
+        new += state
+        state = new
     return states
 
 
-def _principal_axes(states: Float[Array, "row node unit"], components: int) -> Basis:
+def _principal_axes(states: Float[Array, "node row unit"], components: int) -> Basis:
     """Eq. 3."""
-    centre = states.mean(0, dtype=float).astype(np.float32)
-    centred = (states - centre).swapaxes(0, 1)
-    variance, axes = np.linalg.eigh((centred.mT @ centred).astype(float) / len(states))
+    rows = states.shape[1]
+    centre = np.ones((1, rows), np.float32) @ states / rows
+    centred = states - centre
+    variance, axes = np.linalg.eigh((centred.mT @ centred).astype(float) / rows)
     leading = axes[..., ::-1][..., :components]
     total_spread = np.sqrt(variance.sum(1) + 1e-12)[:, None, None]
     return Basis(centre, (leading * SPREAD / total_spread).astype(np.float32))
