@@ -10,7 +10,7 @@ from tracewire.execution.run import Run
 from tracewire.methods.auto import Reservoir
 from tracewire.methods.auto.lagged.batch import Batch
 from tracewire.methods.auto.lagged.design import Design
-from tracewire.methods.auto.lagged.gram import Gram, OwnGram, SharedGram, whole_gram
+from tracewire.methods.auto.lagged.gram import Gram, OwnGram, SharedGram, weighted_sums, whole_gram
 from tracewire.methods.auto.lagged.lag_tests import lag_tests, likely_parents
 from tracewire.methods.auto.lagged.memory import reservoir_memory
 from tracewire.methods.auto.lagged.nearest import SourceTerms, nearest_sources
@@ -205,8 +205,7 @@ def residual_rows(gram: Gram, batch: Batch, residuals: list[Residual]) -> Float[
     weights = np.stack([gram.on_all_columns(each.columns, each.weights) for each in residuals], axis=1)
     usable = gram.design.usable[batch.targets]
     values = np.empty((*weights.shape[:3], usable.shape[1]), np.float32)
-    for targets, rows, table in gram.chunks():
-        part = values[targets, ..., rows]
-        part[...] = (weights[targets].reshape(-1, len(table)) @ table).reshape(part.shape)
+    for targets, rows, tables in gram.chunks():
+        values[targets, ..., rows] = weighted_sums(weights[targets], tables)
     values *= usable[:, None, None]
     return values

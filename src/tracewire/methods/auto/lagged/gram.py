@@ -13,7 +13,7 @@ from tracewire.arrays import Array, Float, Int
 from tracewire.methods.auto.lagged.design import Design
 
 # A chunk is small enough for the processor's cache, but has the rows that matrix products need to run at speed.
-CHUNK_VALUES = 250_000
+CHUNK_VALUES = 500_000
 FEWEST_CHUNK_ROWS = 256
 # Tables of up to this many values in all are fetched once and kept.
 KEPT_VALUES = 6_000_000
@@ -21,8 +21,8 @@ KEPT_VALUES = 6_000_000
 Targets = Int[Array, "target"]
 Picked = Int[Array, "target picked"]
 """Some columns of each target's table."""
-Chunk = tuple[slice, slice, Float[Array, "column row"]]
-"""Some targets, some rows, and those rows of the table that these targets have."""
+Chunk = tuple[slice, slice, Float[Array, "#target column row"]]
+"""Some targets, some rows, and those rows of their tables."""
 
 
 class Gram(abc.ABC):
@@ -93,11 +93,11 @@ class SharedGram(Gram):
         unusable = ~design.usable[targets]
         self.matrix = whole[None]
         if unusable.any():
-            self.matrix = np.stack([whole - _summed(design, np.flatnonzero(lost)) for lost in unusable])
+            self.matrix = np.stack([whole - whole_gram(design, np.flatnonzero(lost)) for lost in unusable])
 
     def chunks(self) -> Iterator[Chunk]:
         for rows in _row_chunks(len(self.design.transitions), self.matrix.shape[1]):
-            yield slice(None), rows, _table(self.design.pasts[..., rows], self.design.responses[..., rows])
+            yield slice(None), rows, _whole_table(self.design, rows)[None]
 
 
 class OwnGram(Gram):
@@ -110,36 +110,41 @@ class OwnGram(Gram):
         self.matrix = np.zeros((len(sources), self.width, self.width))
         self.kept: list[Chunk] = []
         is_kept = len(sources) * self.width * len(design.transitions) <= KEPT_VALUES
-        for target, rows, table in self._fetched():
-            self.matrix[target] += table @ table.T
+        for targets, rows, tables in self._fetched():
+            exact = tables.astype(float)
+            self.matrix[targets] += exact @ exact.mT
             if is_kept:
-                self.kept.append((target, rows, table))
+                self.kept.append((targets, rows, tables))
 
     def chunks(self) -> Iterator[Chunk]:
         return iter(self.kept) if self.kept else self._fetched()
 
     def _fetched(self) -> Iterator[Chunk]:
-        design = self.design
-        for index, nodes in enumerate(self.nodes):
-            for rows in _row_chunks(len(design.transitions), self.width):
-                table = _table(design.pasts[nodes, :, rows], design.responses[nodes[:1], :, rows])
-                if not (usable := design.usable[nodes[0], rows]).all():
-                    table *= usable
-                yield slice(index, index + 1), rows, table
+        """In single precision, which is enough for residuals but not for the Gram matrix."""
+        design, length = self.design, len(self.design.transitions)
+        size = max(1, CHUNK_VALUES // (self.width * length))
+        for targets in (slice(start, start + size) for start in range(0, len(self.nodes), size)):
+            nodes = self.nodes[targets]
+            for rows in _row_chunks(length, self.width):
+                usable = design.usable[nodes[:, :1], rows]
+                pasts = design.pasts[nodes, :, rows].reshape(len(nodes), self.ones_column, -1)
+                tables = np.concatenate([pasts, usable, design.responses[nodes[:, 0], :, rows]], axis=1)
+                yield targets, rows, tables if usable.all() else tables * usable
 
 
-def whole_gram(design: Design) -> Float[Array, "column column"]:
-    """Of the table that holds every node, over all rows."""
-    chunks = _row_chunks(len(design.transitions), design.nodes * design.terms)
-    tables = (_table(design.pasts[..., rows], design.responses[..., rows]) for rows in chunks)
+def whole_gram(design: Design, rows: Int[Array, "row"] | None = None) -> Float[Array, "column column"]:
+    """Of the table that holds every node, over some rows or all."""
+    chunks = _row_chunks(len(design.transitions if rows is None else rows), design.nodes * design.terms)
+    tables = (_whole_table(design, chunk if rows is None else rows[chunk]) for chunk in chunks)
     return np.asarray(sum(table @ table.T for table in tables))
 
 
-def _summed(design: Design, rows: Int[Array, "row"]) -> Float[Array, "column column"]:
-    """The same over some rows."""
-    chunks = [rows[chunk] for chunk in _row_chunks(len(rows), design.nodes * design.terms)]
-    tables = (_table(design.pasts[..., chunk], design.responses[..., chunk]) for chunk in chunks)
-    return np.asarray(sum(table @ table.T for table in tables))
+def weighted_sums(
+    weights: Float[Array, "target *mix column"], tables: Float[Array, "#target column row"]
+) -> Float[Array, "target *mix row"]:
+    """With a shared table, this is one large product and not many small ones."""
+    sums = weights.astype(tables.dtype, copy=False).reshape(len(tables), -1, tables.shape[1]) @ tables
+    return sums.reshape(*weights.shape[:-1], -1)
 
 
 def _row_chunks(rows: int, width: int) -> list[slice]:
@@ -147,8 +152,7 @@ def _row_chunks(rows: int, width: int) -> list[slice]:
     return [slice(start, start + size) for start in range(0, rows, size)]
 
 
-def _table(
-    pasts: Float[Array, "source term row"], responses: Float[Array, "responder response row"]
-) -> Float[Array, "column row"]:
-    rows = pasts.shape[-1]
-    return np.concatenate([pasts.reshape(-1, rows), np.ones((1, rows)), responses.reshape(-1, rows)])
+def _whole_table(design: Design, rows: slice | Int[Array, "row"]) -> Float[Array, "column row"]:
+    pasts, responses = design.pasts[..., rows], design.responses[..., rows]
+    length = pasts.shape[-1]
+    return np.concatenate([pasts.reshape(-1, length), np.ones((1, length)), responses.reshape(-1, length)])

@@ -10,7 +10,7 @@ import numpy as np
 
 from tracewire.arrays import Array, Bool, Float, Int
 from tracewire.methods.auto.lagged.batch import Batch, of_each_target
-from tracewire.methods.auto.lagged.gram import Gram
+from tracewire.methods.auto.lagged.gram import Gram, weighted_sums
 from tracewire.methods.auto.lagged.regression import NOISE_FLOOR, OWN_RIDGE, diagonal_blocks
 
 # In deviations: one shock that happens to follow another cannot then make an edge.
@@ -125,13 +125,13 @@ def clipped_sums(gram: Gram, batch: Batch, model: Model) -> ClippedSums:
     usable, features = gram.design.usable[batch.targets, None], gram.design.features
     with_all, with_itself = np.zeros(weights.shape), np.zeros(limit.shape[:2])
     residuals = np.empty((len(weights), features, usable.shape[2]), np.float32)
-    for targets, rows, table in gram.chunks():
-        flat = weights[targets].reshape(-1, len(table)) @ table
-        errors = flat.reshape(-1, weights.shape[1], flat.shape[1])
+    for targets, rows, tables in gram.chunks():
+        errors = weighted_sums(weights[targets], tables)
         errors *= usable[targets, :, rows]
         residuals[targets, :, rows] = errors[:, :features]
-        errors.clip(-limit[targets], limit[targets], out=errors)
-        with_all[targets] += (flat @ table.T).reshape(*errors.shape[:2], -1)
+        bound = limit[targets].astype(errors.dtype)
+        errors.clip(-bound, bound, out=errors)
+        with_all[targets] += weighted_sums(errors, tables.mT)
         with_itself[targets] += np.vecdot(errors, errors)
     with_held = with_all.mT[of_each_target(model.columns[:, : model.held])]
     return ClippedSums(with_all[:, :features].mT, with_held, with_itself, residuals)
