@@ -1,7 +1,7 @@
-"""`auto` beside tigramite's PCMCI and lingam's VARLiNGAM: the same data, one thread, a fresh process each.
+"""`auto` beside PCMCI, PCMCI+, VARLiNGAM and causalts: the same data, one thread, a fresh process each.
 
-python -m venv .venv-peers && .venv-peers/bin/pip install tigramite lingam joblib
-python benchmarks/peers.py SUITE .venv-peers/bin/python
+python -m venv .venv-tigramite && .venv-tigramite/bin/pip install tigramite joblib    (and so for lingam and causalts)
+python benchmarks/peers.py SUITE pcmci=.venv-tigramite/bin/python pcmci_plus=... varlingam=... causalts=...
 """
 
 import argparse
@@ -25,7 +25,7 @@ def measure(python, tool, case, limit):
             command, env=os.environ | ONE_THREAD, capture_output=True, text=True, timeout=limit, check=True
         )
     except subprocess.SubprocessError as error:
-        print(case.stem, tool, "gave no result:", (error.stderr or "out of time")[-200:], file=sys.stderr)
+        print(case.stem, tool, "gave no result:", str(error.stderr or "out of time")[-200:], file=sys.stderr)
         return {}
     found, truth = json.loads(done.stdout.splitlines()[-1]), np.load(case)["truth"] != 0
     pairs = ~np.eye(len(truth), dtype=bool)
@@ -35,15 +35,15 @@ def measure(python, tool, case, limit):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suite", type=Path)
-    parser.add_argument("python", help="the interpreter that has the peers")
+    parser.add_argument("peers", nargs="+", help="each as NAME=PYTHON, the interpreter that has it")
     parser.add_argument("--limit", type=float, default=120, help="seconds before a peer is stopped")
     parser.add_argument("--skip", nargs="*", default=[], help="patterns of cases to leave out")
     options = parser.parse_args()
-    rows = []
+    rows, peers = [], dict(peer.split("=", 1) for peer in options.peers)
     for case in sorted(options.suite.glob("*.npz")):
         if any(case.match(f"{pattern}.npz") for pattern in options.skip):
             continue
-        for tool, python in (("auto", sys.executable), ("pcmci", options.python), ("varlingam", options.python)):
+        for tool, python in {"auto": sys.executable, **peers}.items():
             found = measure(python, tool, case, options.limit)
             rows.append({"case": case.stem, "nodes": len(np.load(case)["truth"]), "tool": tool, **found})
     table = pd.DataFrame(rows).pivot(
@@ -51,11 +51,12 @@ def main():
     )
     table = table.dropna(axis=1, how="all").astype(float)
     print(table.round(3).to_string())
-    for peer in ("pcmci", "varlingam"):
+    for peer in peers:
         ratios = (table.seconds[peer] / table.seconds.auto).dropna()
         large = ratios[ratios.index.get_level_values("nodes") >= 15]
         print(f"{peer}: {np.exp(np.log(ratios).mean()):.1f} times auto's time over {len(ratios)} cases;", end=" ")
-        print(f"from 15 nodes up, at least {large.min():.1f}")
+        print(f"from 15 nodes up, at least {large.min():.1f};", end=" ")
+        print("their mean AUROC:", table.auroc.loc[ratios.index, [peer, "auto"]].mean().round(1).to_dict())
     floor = table.seconds.auto / table.gram_seconds.auto
     print(
         f"auto takes {np.exp(np.log(floor).mean()):.0f} times as long as its Gram product ({floor.min():.0f} at best)"

@@ -1,6 +1,6 @@
-"""Speed against plain forms of the same work, and at scale. Run it on an idle machine.
+"""Speed against plain forms of the same work. Run it on an idle machine.
 
-python benchmarks/speed.py reading rows wide likelihood step
+python benchmarks/speed.py reading likelihood step
 python benchmarks/speed.py command infer FILE --out DIR    (the time and peak memory of any command)
 """
 
@@ -32,24 +32,9 @@ def reading():
         print(f"reading {shape}: {ours:.2f} s, {ours / plain:.1f} times pandas")
 
 
-def rows():
-    series = tw.simulate("var", steps=1_000_000).series.trajectories[0][..., 0]
-    for steps in (10_000, 100_000, 1_000_000):
-        seconds = best(lambda steps=steps: tw.infer(series[:steps]), 1 + (steps < 10**6))
-        print(f"10 nodes x {steps:,} steps: {seconds:.2f} s")
-
-
 def command(*words):
     seconds = best(lambda: subprocess.run([sys.executable, "-m", "tracewire", *words], check=True), 1)
     print(f"{seconds:.1f} s, {resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024:.0f} MB")
-
-
-def wide():
-    simulation = tw.simulate("var", nodes=1000, steps=1000)
-    with tempfile.TemporaryDirectory() as folder:
-        np.save(Path(folder, "data.npy"), simulation.series.trajectories[0][..., 0])
-        command("infer", str(Path(folder, "data.npy")), "--out", folder)
-        print(tw.score(tw.load(folder), simulation.truth))
 
 
 def likelihood():
@@ -136,4 +121,4 @@ if __name__ == "__main__":
         command(*sys.argv[2:])
     else:
         for name in sys.argv[1:] or sys.exit(__doc__):
-            {each.__name__: each for each in (reading, rows, wide, likelihood, step)}[name]()
+            {each.__name__: each for each in (reading, likelihood, step)}[name]()

@@ -20,7 +20,7 @@ from tracewire.dynamics.build import DeferredModel
 from tracewire.errors import DataError, DataWarning, listed
 from tracewire.execution.checkpoint import open_checkpoint
 from tracewire.execution.run import Progress, Run
-from tracewire.execution.workers import one_blas_thread, workers
+from tracewire.execution.workers import local_threads, one_blas_thread
 from tracewire.files import PathLike
 from tracewire.io.layout import Layout
 from tracewire.methods import METHODS, method_named
@@ -149,9 +149,8 @@ def infer(
         keeping = open_checkpoint(checkpoint, identity, resume)
     elif resume:
         raise DataError("resume needs the checkpoint folder of the earlier run")
-    sharing = contextlib.nullcontext(executor) if executor or jobs == 1 else workers(jobs)
-    with keeping as kept, sharing as pool, one_blas_thread():
-        run = Run(int(seed), device, pool, progress, kept)
+    with keeping as kept, local_threads(jobs, executor) as threads, one_blas_thread():
+        run = Run(int(seed), device, executor or threads, progress, kept, threads)
         network = analyse(study, Plan(method, cut), repeats.stability, parts, run)
 
     provenance = {**network.provenance, **record}

@@ -34,6 +34,8 @@ class Run:
     executor: Executor | None = None
     progress: Progress | None = None
     checkpoint: Checkpoint | None = None
+    threads: ThreadPoolExecutor | None = None
+    """For the steps that stay on this machine, whatever the executor."""
 
     def map(
         self, stage: str, function: Callable[[Any, Any], Any], shared: Any, pieces: Sequence[Any]
@@ -52,14 +54,14 @@ class Run:
                 yield index, result
 
     def each(self, function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
-        """In order, for steps too short to send away or to keep. Only local threads share them."""
-        if isinstance(self.executor, ThreadPoolExecutor) and len(items) > 1:
-            return self.executor.map(function, items)
+        """In order, for steps too short to send away or to keep."""
+        if self.threads and len(items) > 1:
+            return self.threads.map(function, items)
         return map(function, items)
 
     def soon(self, function: Callable[[], Result]) -> Callable[[], Result]:
         """Start one such step on a local thread, if there is one. Call what is returned for its result."""
-        return self.executor.submit(function).result if isinstance(self.executor, ThreadPoolExecutor) else function
+        return self.threads.submit(function).result if self.threads else function
 
     def train(
         self, stage: str, advance: Callable[[Any, State], State], shared: Any, starts: Sequence[State], steps: int

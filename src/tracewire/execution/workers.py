@@ -15,7 +15,7 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Executor, ProcessPoolExecutor, ThreadPoolExecutor, as_completed
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import threadpoolctl
 
@@ -233,6 +233,18 @@ def workers(jobs: int | None, scheduler: str | None = None, *, processes: bool =
         raise
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+@contextlib.contextmanager
+def local_threads(jobs: int | None, executor: Executor | None) -> Iterator[ThreadPoolExecutor | None]:
+    """The executor itself, if it is made of threads. None for one job."""
+    if isinstance(executor, ThreadPoolExecutor):
+        yield executor
+    elif jobs == 1:
+        yield None
+    else:
+        with workers(jobs) as pool:
+            yield cast(ThreadPoolExecutor, pool)
 
 
 class _ThreadsAndProcesses(ThreadPoolExecutor):

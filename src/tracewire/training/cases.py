@@ -38,7 +38,7 @@ class Case(NamedTuple):
     """Its family, and its kinds of spoiling."""
 
 
-def _informative(world: World) -> World:
+def informative(world: World) -> World:
     """Without constant nodes, empty nodes and copies, which no method is ever given."""
     values = standardise(world.values.reshape(-1, *world.values.shape[2:]))
     seen = ~np.isnan(world.values[..., 0])
@@ -111,7 +111,7 @@ def draw_case(seed: int, family: str, index: int, settings: Settings | None = No
     settings = settings or Settings.of(Auto())
     while True:
         world, spoilings = prior.draw(rng, family)
-        world = _informative(world)
+        world = informative(world)
         if len(world.truth) < 2:
             continue
         problem = problem_of(rng, world)

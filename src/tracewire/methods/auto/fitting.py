@@ -138,7 +138,7 @@ def fit(options: Auto, problem: Problem, run: Run) -> Estimate:
     _require_room(options, problem)
     problem = _in_own_order(problem)
     if problem.nodes * sum(map(len, problem.trajectories)) < SHARED_CELLS and problem.nodes < SHARED_NODES:
-        run = dataclasses.replace(run, executor=None)
+        run = dataclasses.replace(run, executor=None, threads=None)
     found = _given_common_drivers(options, problem, run, _assessed(options, problem, run, "targets"))
     columns, by_grades = found.columns, unlisted.columns_by_grades()
     if problem.trajectories and not spacing.is_even(problem.times):

@@ -1,0 +1,66 @@
+"""What the shortcuts for large networks cost: `auto` beside itself without them, on fresh draws from the prior.
+
+python benchmarks/shortcuts.py
+"""
+
+import dataclasses
+import zlib
+from unittest import mock
+
+import numpy as np
+import pandas as pd
+from sklearn.metrics import average_precision_score, roc_auc_score
+
+import tracewire as tw
+from tracewire.columns import PROBABILITY
+from tracewire.execution.run import Run
+from tracewire.methods.auto.evidence import shortlist
+from tracewire.methods.auto.lagged import fitting
+from tracewire.systems import prior
+from tracewire.training import cases
+
+FAMILIES = "feedback cascade relaxation genes regulons returns spikes services field stations assemblies rivers"
+SEED = 7
+MOST_ROWS = 400
+# For each size, how many draws of each family, and the limit whose shortcut is lifted.
+TRIALS = {116: (3, fitting, "SHARED_TERMS"), 400: (1, shortlist, "ALL_JUDGED_NODES")}
+
+
+def draw(name, nodes, index):
+    """The first world that keeps most of its nodes and has edges."""
+    rng = np.random.default_rng([SEED, nodes, index, zlib.crc32(name.encode())])
+    family = dataclasses.replace(prior.FAMILIES[name], nodes=(nodes, nodes + 1), large=0, cells=nodes * MOST_ROWS)
+    with mock.patch.dict(prior.FAMILIES, {name: family}), mock.patch.object(prior, "BIG_STUDY_SHARE", 0):
+        while True:
+            world = cases.informative(prior.draw(rng, name)[0])
+            if len(world.truth) > 0.8 * nodes and world.truth.sum() > nodes / 4:
+                return cases.problem_of(rng, world), world.truth
+
+
+def measures(problem, truth):
+    own = slice(len(truth)), slice(len(truth))
+    chance = np.asarray(tw.Auto().fit(problem, Run()).columns[PROBABILITY])[own][problem.reported[own]]
+    truth, selected = truth[problem.reported[own]], chance >= 0.5
+    return {
+        "AUROC": 100 * roc_auc_score(truth, chance),
+        "AUPRC": 100 * average_precision_score(truth, chance),
+        "selected": selected.sum(),
+        "expected true": chance[selected].sum(),
+        "true": truth[selected].sum(),
+    }
+
+
+def main():
+    for nodes, (draws, module, limit) in TRIALS.items():
+        default, without = [], []
+        for problem, truth in (draw(name, nodes, index) for name in FAMILIES.split() for index in range(draws)):
+            default.append(measures(problem, truth))
+            with mock.patch.object(module, limit, 10**6):
+                without.append(measures(problem, truth))
+        default, without = pd.DataFrame(default), pd.DataFrame(without)
+        table = {"default": default.mean(), "without": without.mean(), "error of the gap": (default - without).sem()}
+        print(f"{len(default)} networks of {nodes} nodes\n{pd.DataFrame(table).T.round(2).to_string()}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
