@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tracewire.arrays import Array, Bool, Float, Floats, Int
-from tracewire.methods.auto.evidence.table import OWN_LAGS, Scaled, Table, rows_of
+from tracewire.methods.auto.evidence.table import OWN_LAGS, Scaled, Table, dot_columns, rows_of
 from tracewire.methods.auto.pairs import Directed, Pairing, PairList
 from tracewire.methods.auto.screen import shifted
 
@@ -71,7 +71,7 @@ def ridge(design: Float[Array, "row column"], targets: Float[Array, "row target"
     """Regress every target on all columns at once, each with the penalty that its data favour."""
     variances, axes = _principal_axes(design)
     along = axes.T @ (design.T @ targets) if design.shape[1] <= len(design) else (design @ axes).T @ targets
-    total = np.vecdot(targets, targets, axis=0) + 1e-9
+    total = dot_columns(targets, targets) + 1e-9
     shrunk = 1 / (variances + len(design) * PENALTIES[:, None])
     left = np.maximum(total - shrunk @ along**2, 1e-9 * total)
     log_determinant = np.log1p(variances / (len(design) * PENALTIES[:, None])).sum(1, keepdims=True)

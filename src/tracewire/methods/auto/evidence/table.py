@@ -27,9 +27,13 @@ def rows_of(columns: Columns, rows: Int[Array, "some"]) -> Float[Array, "some no
     return columns.T.take(rows, axis=1).T
 
 
+def dot_columns(left: Columns, right: Columns) -> Float[Array, "node"]:
+    return np.vecdot(left.T, right.T)
+
+
 def _standardised(columns: Columns) -> Columns:
     centred = columns - columns.mean(0)
-    centred /= np.sqrt(np.vecdot(centred, centred, axis=0) / len(centred)) + NOISE_FLOOR
+    centred /= np.sqrt(dot_columns(centred, centred) / len(centred)) + NOISE_FLOOR
     return centred
 
 
@@ -60,7 +64,7 @@ class Scaled(NamedTuple):
         centred = values * counted
         centred -= centred.sum(0) / count
         centred *= counted
-        centred /= np.sqrt(np.vecdot(centred, centred, axis=0) / count + NOISE_FLOOR**2)
+        centred /= np.sqrt(dot_columns(centred, centred) / count + NOISE_FLOOR**2)
         return cls(centred, counted, count)
 
     def mean_of(self, cells: Columns) -> Float[Array, "node"]:

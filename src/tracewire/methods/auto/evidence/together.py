@@ -6,7 +6,7 @@ import numpy as np
 import scipy
 
 from tracewire.arrays import Floats
-from tracewire.methods.auto.evidence.table import Scaled, rows_of
+from tracewire.methods.auto.evidence.table import Scaled, dot_columns, rows_of
 from tracewire.methods.auto.pairs import Pairing
 from tracewire.methods.auto.same_step.direction import skew_direction
 from tracewire.methods.auto.same_step.partials import Partials
@@ -47,7 +47,7 @@ def decoy_inflation(series: Scaled, at: Pairing) -> Floats:
 def partials(series: Scaled) -> Partials:
     """Given all other nodes, shrunk where rows are few."""
     values = rows_of(series.values, np.flatnonzero(series.counted.any(1)))
-    return Partials.of(values / (np.sqrt(np.vecdot(values, values, axis=0)) + 1e-9), LEAST_SHRINKAGE)
+    return Partials.of(values / (np.sqrt(dot_columns(values, values)) + 1e-9), LEAST_SHRINKAGE)
 
 
 def skew_contrast(series: Scaled, at: Pairing) -> Floats:

@@ -6,7 +6,7 @@ import numpy as np
 
 from tracewire.arrays import Array, Float
 from tracewire.methods.auto.evidence.clues import Clue, compressed, stretched
-from tracewire.methods.auto.evidence.table import Scaled, Table
+from tracewire.methods.auto.evidence.table import Scaled, Table, dot_columns
 
 LONG_LAGS = 8
 Trait = Float[Array, "node"]
@@ -14,13 +14,13 @@ Trait = Float[Array, "node"]
 
 def _autocorrelation(table: Table, series: Scaled, lag: int) -> Trait:
     later = series.values[lag:] * (table.position[lag:, None] >= lag)
-    return np.vecdot(later, series.values[:-lag], axis=0) / series.cells
+    return dot_columns(later, series.values[:-lag]) / series.cells
 
 
 def _shape(name: str, series: Scaled) -> Iterator[tuple[str, Trait]]:
     squared = series.values**2
-    yield f"skewness of {name}", compressed(2 * np.vecdot(squared, series.values, axis=0) / series.cells)
-    yield f"kurtosis of {name}", np.log(np.vecdot(squared, squared, axis=0) / series.cells + 0.5)
+    yield f"skewness of {name}", compressed(2 * dot_columns(squared, series.values) / series.cells)
+    yield f"kurtosis of {name}", np.log(dot_columns(squared, squared) / series.cells + 0.5)
     yield f"mean size of {name}", series.mean_of(np.abs(series.values))
 
 

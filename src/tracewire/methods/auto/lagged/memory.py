@@ -110,7 +110,7 @@ def _run(
     states = with_ones @ np.vstack([cell.input, cell.bias])
     leak = np.tile(cell.leak, (fresh.shape[1], 1))
     state = np.empty_like(states[0])
-    for new, starts, restarts in zip(states, fresh, fresh.any(1).tolist(), strict=True):
+    for new, starts, restarts in zip(states, fresh, fresh.sum(1).tolist(), strict=True):
         if restarts:
             state = state.copy()
             state[starts] = np.tanh(new[starts])
