@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import sys
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -58,13 +59,13 @@ def _is_binding(cap: _Cap) -> bool:
 
 def _left_under_ulimit() -> list[int]:
     """`ulimit -v` and `ulimit -d`, which Linux enforces."""
-    if not psutil.LINUX:
+    if sys.platform != "linux":
         return []
-    process = psutil.Process()
-    limits = {"vms": process.rlimit(psutil.RLIMIT_AS)[0], "data": process.rlimit(psutil.RLIMIT_DATA)[0]}
-    return [
-        most - getattr(process.memory_info(), used) for used, most in limits.items() if most != psutil.RLIM_INFINITY
-    ]
+    import resource
+
+    limits = {"vms": resource.getrlimit(resource.RLIMIT_AS)[0], "data": resource.getrlimit(resource.RLIMIT_DATA)[0]}
+    capped = {used: most for used, most in limits.items() if most != resource.RLIM_INFINITY}
+    return [most - getattr(psutil.Process().memory_info(), used) for used, most in capped.items()]
 
 
 def available_bytes() -> int:

@@ -55,7 +55,7 @@ class Places:
 
 def places_of(standardised: Values, usable: Bool[Array, "node"]) -> Places:
     """Nodes are sorted by a fixed random projection. Copies have the same one, so only neighbours are compared."""
-    filled = np.nan_to_num(standardised)
+    filled = np.nan_to_num(standardised) if np.isnan(standardised).any() else standardised
     probe = np.random.default_rng(0).normal(size=filled[:, 0].shape)
     projection = np.einsum("tnf,tf->n", filled, probe)
     sign = np.where(projection < 0, -1.0, 1.0)
@@ -72,7 +72,7 @@ def places_of(standardised: Values, usable: Bool[Array, "node"]) -> Places:
         return None
 
     groups: list[list[int]] = []
-    for node in np.argsort(size, kind="stable"):
+    for node in np.argsort(size, kind="stable").tolist():
         if not usable[node]:
             continue
         if group := group_of(node, groups):
@@ -80,8 +80,9 @@ def places_of(standardised: Values, usable: Bool[Array, "node"]) -> Places:
         else:
             groups.append([node])
     place = np.zeros(len(usable), int)
+    relative_sign = sign.copy()
     for index, group in enumerate(groups):
         group.sort()
-        place[group] = index
-        sign[group] *= sign[group[0]]
-    return Places(groups, place, sign)
+        for node in group:
+            place[node], relative_sign[node] = index, sign[node] * sign[group[0]]
+    return Places(groups, place, relative_sign)

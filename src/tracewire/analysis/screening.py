@@ -43,11 +43,9 @@ class Screen(NamedTuple):
         return self.usable & self.responds & (self.predicted >= FEWEST_SAMPLES)
 
 
-def _varies(standardised: Values, among: Bool[Array, "time node"]) -> Bool[Array, "node"]:
-    counts = among[..., None] & ~np.isnan(standardised)
-    highest = np.max(standardised, axis=0, where=counts, initial=-np.inf)
-    lowest = np.min(standardised, axis=0, where=counts, initial=np.inf)
-    return (highest > lowest).any(1)
+def _varies(standardised: Values, among: Bool[Array, "time node"] | None = None) -> Bool[Array, "node"]:
+    values = standardised if among is None else np.where(among[..., None], standardised, np.nan)
+    return np.asarray((np.fmax.reduce(values) > np.fmin.reduce(values)).any(1))
 
 
 def require_transitions(stretches: Sequence[Recording], source: str) -> None:
@@ -61,15 +59,17 @@ def require_transitions(stretches: Sequence[Recording], source: str) -> None:
 
 def screen_of_steps(standardised: Values, stretches: Sequence[Recording], source: str) -> Screen:
     """`standardised` holds the stretches one after another."""
-    seen = ~missing_nodes(standardised)
+    seen = ~missing_nodes(standardised) if np.isnan(standardised).any() else np.ones(standardised.shape[:2], bool)
     predicted = np.concatenate([stretch.predicted for stretch in stretches])
     follows_on = np.concatenate([np.arange(len(stretch.times)) > 0 for stretch in stretches])
     transitions = seen[:-1] & seen[1:] & (follows_on & predicted.any(1))[1:, None]
-    if transitions.sum(0).max() < FEWEST_SAMPLES:
+    observed = transitions.sum(0)
+    if observed.max() < FEWEST_SAMPLES:
         raise DataError(f"{source}: no node has {FEWEST_SAMPLES} transitions without a missing value")
-    varies = _varies(standardised, np.ones_like(seen))
-    responds = varies if predicted.all() else _varies(standardised, predicted)
-    return Screen(transitions.sum(0), (transitions & predicted[1:]).sum(0), varies, responds)
+    varies = _varies(standardised)
+    if predicted.all():
+        return Screen(observed, observed, varies, varies)
+    return Screen(observed, (transitions & predicted[1:]).sum(0), varies, _varies(standardised, predicted))
 
 
 def screen_of_states(standardised: Values, steady: Resting, source: str) -> Screen:

@@ -25,7 +25,8 @@ def _differenced(study: Study) -> list[int]:
 
 
 def _cut(recording: Recording, clock: Clock, method: Method, differenced: list[int]) -> list[Recording]:
-    present = np.asarray(~np.isnan(recording.values).all((1, 2)))
+    absent = np.isnan(recording.values)
+    present = np.asarray(~absent.all((1, 2))) if absent.any() else np.ones(len(absent), bool)
     if method.uses_times and differenced:
         # A first step has no difference, and to fill in values costs such a method more than the step is worth.
         present &= ~np.isnan(recording.values[:, differenced]).all((1, 2))

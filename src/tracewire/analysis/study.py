@@ -35,9 +35,7 @@ class Recording:
         return Course(self.values, self.times, self.number)
 
     def during(self, steps: slice | Bool[Array, "time"]) -> Self:
-        return dataclasses.replace(
-            self, values=self.values[steps], times=self.times[steps], predicted=self.predicted[steps]
-        )
+        return type(self)(self.values[steps], self.times[steps], self.predicted[steps], self.label, self.number)
 
     def masked(self, marked: Bool[Array, "time"]) -> Self:
         return dataclasses.replace(self, predicted=self.predicted & marked[:, None])

@@ -6,6 +6,7 @@ against the line through the steps before it (recursive residuals: Brown, Durbin
 """
 
 import dataclasses
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -131,11 +132,15 @@ def fit_trend(courses: Sequence[Course], nodes: Int[Array, "chosen"]) -> tuple[T
 
 def trending(runs: Sequence[Values]) -> Bool[Array, "node"]:
     """Which nodes are mostly a straight line in time. Few steps fit a line by chance, so it must beat that too."""
+    by_length = defaultdict(list)
+    for run in runs[:: max(1, len(runs) // 10)]:
+        thinned = run[:: max(1, len(run) // TRENDING_ROWS), :, 0]
+        by_length[len(thinned)].append(thinned)
     products = np.zeros(runs[0].shape[1])
     rows = 0
-    for run in runs[:: max(1, len(runs) // 10)]:
-        values = np.nan_to_num(standardise(run[:: max(1, len(run) // TRENDING_ROWS), :, 0]))
-        products += standardise(np.arange(len(values), dtype=float)) @ values
-        rows += len(values)
+    for length, alike in by_length.items():
+        values = standardise(np.stack(alike, axis=1))
+        products += standardise(np.arange(length, dtype=float)) @ np.nansum(values, axis=1)
+        rows += length * len(alike)
     by_chance = 12 / rows  # a chi-square that one node in 2,000 exceeds
     return (products / rows) ** 2 > max(TRENDING_SHARE, by_chance)
