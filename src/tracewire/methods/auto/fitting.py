@@ -9,7 +9,8 @@ from tracewire.arrays import Array, Bool, Float, Floats, Int
 from tracewire.columns import LAG, LAG_TIME, PROBABILITY, Q_VALUE, SCORE, Column
 from tracewire.errors import counted
 from tracewire.execution.run import Run
-from tracewire.limits import require_memory
+from tracewire.execution.workers import local_cores
+from tracewire.limits import available_bytes, require_memory
 from tracewire.methods.auto import Auto, unlisted
 from tracewire.methods.auto.carriers import carried_columns
 from tracewire.methods.auto.evidence import shortlist, spacing
@@ -25,9 +26,11 @@ from tracewire.shortlisted import GRADES, Shortlisted
 # An input that is expected to have more targets than this is a common cause of them.
 SEVERAL_TARGETS = 1.5
 # A fit smaller than both of these is mostly Python, which workers would only slow down.
-SHARED_CELLS, SHARED_NODES = 20_000, 33
+SHARED_VALUES, SHARED_NODES = 20_000, 33
 # Measured at the peak of a fit.
 BYTES_A_VALUE, BYTES_A_TERM, BYTES_A_JUDGED_PAIR, BYTES_A_PAIR = 200, 8, 2000, 2
+# Each thread works on one group of clues, and there are about so many groups.
+BYTES_A_VALUE_A_THREAD, MOST_BUSY_THREADS = 70, 12
 
 
 class Assessment(NamedTuple):
@@ -40,12 +43,18 @@ class Assessment(NamedTuple):
     warnings: list[str]
 
 
-def _require_room(options: Auto, problem: Problem) -> None:
-    values, nodes = sum(run.size for run in problem.trajectories), problem.nodes
+def _within_means(options: Auto, problem: Problem, run: Run) -> Run:
+    """Refuse a fit that needs too much memory, and do without workers where they would not help or not fit."""
+    values, nodes = sum(each.size for each in problem.trajectories), problem.nodes
     judged_pairs = nodes**2 / 2 if nodes <= shortlist.ALL_JUDGED_NODES else nodes * shortlist.ALL_JUDGED_A_NODE
     for_values = values * (BYTES_A_VALUE + BYTES_A_TERM * (2 * options.lags + options.components))
     needed = for_values + judged_pairs * BYTES_A_JUDGED_PAIR + nodes**2 * BYTES_A_PAIR
     require_memory(needed, f"a fit of {nodes:,} nodes and {values:,} values", "keep fewer nodes or steps")
+    if values < SHARED_VALUES and nodes < SHARED_NODES:
+        return dataclasses.replace(run, executor=None, threads=None)
+    if needed + values * BYTES_A_VALUE_A_THREAD * min(local_cores(), MOST_BUSY_THREADS) > available_bytes():
+        return dataclasses.replace(run, threads=None)
+    return run
 
 
 def _in_own_order(problem: Problem) -> Problem:
@@ -135,10 +144,8 @@ def _matrix(found: Assessment, values: Float[Array, "edge"], elsewhere: Floats |
 
 
 def fit(options: Auto, problem: Problem, run: Run) -> Estimate:
-    _require_room(options, problem)
+    run = _within_means(options, problem, run)
     problem = _in_own_order(problem)
-    if problem.nodes * sum(map(len, problem.trajectories)) < SHARED_CELLS and problem.nodes < SHARED_NODES:
-        run = dataclasses.replace(run, executor=None, threads=None)
     found = _given_common_drivers(options, problem, run, _assessed(options, problem, run, "targets"))
     columns, by_grades = found.columns, unlisted.columns_by_grades()
     if problem.trajectories and not spacing.is_even(problem.times):

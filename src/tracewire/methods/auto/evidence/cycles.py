@@ -21,9 +21,10 @@ SHARE_OF_NODES = 0.1
 
 def _tapered(run: Run) -> Float[Array, "time column"]:
     """With most of the memory taken out, so that the background is nearly flat, and under a Hann window."""
-    columns = run.reshape(len(run), -1)
+    columns = np.asfortranarray(run.reshape(len(run), -1))
     seen = ~np.isnan(columns)
-    centred = np.nan_to_num(columns - np.nansum(columns, 0) / np.maximum(seen.sum(0), 1))
+    centred = np.where(seen, columns, 0)
+    centred -= seen * (centred.sum(0) / np.maximum(seen.sum(0), 1))
     memory = (centred[1:] * centred[:-1]).sum(0) / ((centred * centred).sum(0) + 1e-12)
     return (centred[1:] - memory * centred[:-1]) * (seen[1:] & seen[:-1]) * np.hanning(len(run) - 1)[:, None]
 
@@ -34,7 +35,8 @@ def _prominence(tapered: Float[Array, "time column"], size: int) -> Float[Array,
     # The mean logarithm of an exponential variable falls short of its log mean by Euler's constant.
     smooth = scipy.ndimage.uniform_filter1d(log_power, BACKGROUND_BINS, axis=0, mode="mirror") + np.euler_gamma
     reach = PEAK_BINS + BACKGROUND_BINS // 2 + 1
-    padded = np.pad(smooth, ((reach, reach), (0, 0)), mode="constant", constant_values=-np.inf)
+    nothing = np.full((reach, smooth.shape[1]), -np.inf)
+    padded = np.concatenate([nothing, smooth, nothing])
     return np.exp(log_power - np.maximum(padded[: -2 * reach], padded[2 * reach :]))
 
 
@@ -48,6 +50,8 @@ def plain_cycles(run: Run, times: Float[Array, "time"], is_input: Bool[Array, "n
     peaked = prominence.reshape(-1, *run.shape[1:]).max(2) > PLAIN_PEAK
     is_plain = (peaked.sum(1) >= max(2, SHARE_OF_NODES * run.shape[1])) & ~peaked[:, is_input].any(1)
     is_plain[:FEWEST_CYCLES] = False
+    if not is_plain.any():
+        return np.empty(0)
     height = np.log1p(prominence).sum(1) * is_plain
     peaks = np.flatnonzero(is_plain & (height == scipy.ndimage.maximum_filter1d(height, 2 * PEAK_BINS + 1)))
     frequencies = []

@@ -48,39 +48,46 @@ def _neighbours_median(values: Values, lengths: Int[Array, "run"]) -> tuple[Valu
     around = []
     for step in (-2, -1, 1, 2):
         inside = (first <= row + step) & (row + step <= last)
-        around.append(values[np.clip(np.where(inside, row + step, row - step), first, last)])
+        around.append(values.take(np.where(inside, row + step, row - step).clip(first, last), axis=0))
     low = np.fmax(np.fmin(around[0], around[1]), np.fmin(around[2], around[3]))
     high = np.fmin(np.fmax(around[0], around[1]), np.fmax(around[2], around[3]))
     return (low + high) / 2, (row < first + 2) | (row > last - 2)
 
 
-def _robust_deviation(leaps: Values) -> Float[Array, "node feature"]:
-    return np.quantile(np.abs(leaps), 0.9, axis=0, method="lower") / NORMAL_90_PERCENT
+class Leaps(NamedTuple):
+    """How far each value lies from the `expected` one, and a robust deviation of that."""
+
+    sizes: Values
+    deviation: Float[Array, "node feature"]
+
+    @classmethod
+    def of(cls, values: Values, expected: Values) -> "Leaps":
+        sizes = np.fmax(np.abs(values - expected), 0)
+        return cls(sizes, np.quantile(sizes, 0.9, axis=0, method="lower") / NORMAL_90_PERCENT)
 
 
-def wild_rows(values: Values, lengths: Int[Array, "run"]) -> tuple[Bool[Array, "row"], Values]:
-    """Rows in which half of the nodes or more leap away from the rows around; and what they would have been."""
-    expected, near_end = _neighbours_median(values, lengths)
-    leap = np.abs(np.nan_to_num(values - expected))
-    deviation = _robust_deviation(leap)
+def wild_rows(leaps: Leaps, near_end: Bool[Array, "row"]) -> Bool[Array, "row"]:
+    """Rows in which half of the nodes or more leap away from the rows around."""
+    leap, deviation = leaps
     # A node of rare events has no ordinary deviation to go by.
     is_noisy = deviation > 1e-9
     limit = np.where(near_end, WILD_DEVIATIONS_AT_AN_END, WILD_DEVIATIONS)[:, None, None] * deviation
     leaping = ((leap > limit) & is_noisy).any(2).sum(1)
     wild = leaping >= max(2, is_noisy.any(1).sum() / 2)
     is_rare = len(wild) >= FEWEST_ROWS_FOR_WILD and wild.mean() <= MOST_WILD_SHARE
-    return wild & is_rare, expected
+    return wild & is_rare
 
 
-def wild_cells(values: Values, expected: Values) -> tuple[Bool[Array, "row node feature"], Values]:
+def wild_cells(values: Values, expected: Values, leaps: Leaps) -> tuple[Bool[Array, "row node feature"], Values]:
     """Rare single values that leap far away from the steps around; and those values, pulled in."""
-    leap = np.nan_to_num(values - expected)
-    deviation = _robust_deviation(leap)
-    wild = (np.abs(leap) > WILD_CELL_DEVIATIONS * deviation) & (deviation > 1e-9)
-    wild[1:] &= ~(np.abs(values[:-1] - expected[1:]) > ALONE_SHARE * np.abs(leap[1:]))
-    wild[:-1] &= ~(np.abs(values[1:] - expected[:-1]) > ALONE_SHARE * np.abs(leap[:-1]))
+    leap, deviation = leaps
+    wild = (leap > WILD_CELL_DEVIATIONS * deviation) & (deviation > 1e-9)
+    if not wild.any():
+        return wild, np.empty(0)
+    wild[1:] &= ~(np.abs(values[:-1] - expected[1:]) > ALONE_SHARE * leap[1:])
+    wild[:-1] &= ~(np.abs(values[1:] - expected[:-1]) > ALONE_SHARE * leap[:-1])
     wild &= (wild.mean(0) <= MOST_WILD_CELL_SHARE) & (len(values) >= FEWEST_ROWS_FOR_WILD)
-    return wild, (expected + TAMED_DEVIATIONS * deviation * np.sign(leap))[wild]
+    return wild, (expected + TAMED_DEVIATIONS * deviation * np.sign(values - expected))[wild]
 
 
 def _group_means(values: Values, group: Int[Array, "row"]) -> Values:
@@ -93,8 +100,7 @@ def _group_means(values: Values, group: Int[Array, "row"]) -> Values:
 
 def levelled(values: Values, recording: Int[Array, "row"]) -> Values | None:
     """Each recording with its own level and scale, if there are several and they are long."""
-    length = np.median(np.bincount(recording)[recording])
-    if recording.max() == 0 or length < LONG_STEPS:
+    if recording.max() == 0 or (length := np.median(np.bincount(recording)[recording])) < LONG_STEPS:
         return None
     centred = values - _group_means(values, recording)
     filled = np.nan_to_num(centred)
@@ -115,16 +121,19 @@ def mended(problem: Problem) -> Mended:
     lengths = np.array([len(run) for run in problem.trajectories])
     notes = []
 
-    wild, expected = wild_rows(values, lengths)
+    expected, near_end = _neighbours_median(values, lengths)
+    leaps = Leaps.of(values, expected)
+    wild = wild_rows(leaps, near_end)
     if wild.any():
         values[wild] = np.where(np.isnan(values[wild]), np.nan, expected[wild])
         predicted[wild] = False
+        leaps = Leaps.of(values, expected)
         notes.append(f"set aside {counted(int(wild.sum()), 'row')} in which most nodes leap at once")
-    cells, tamed = wild_cells(values, expected)
+    cells, tamed = wild_cells(values, expected, leaps)
     if cells.any():
         values[cells] = tamed
         notes.append(f"pulled in {counted(int(cells.sum()), 'lone value')} far from the steps on either side")
-    del expected
+    del expected, leaps
 
     recording = np.unique(problem.labels, return_inverse=True)[1]
     own_levels = levelled(values, np.repeat(recording, lengths))

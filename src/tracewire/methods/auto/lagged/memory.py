@@ -1,5 +1,6 @@
 """Each node's past as the leading components of an echo-state network driven by that node alone (Eq. 2 and 3)."""
 
+import functools
 import itertools
 import math
 from typing import NamedTuple
@@ -60,6 +61,7 @@ def reservoir_memory(rows: Rows, run: Run, units: int, components: int) -> Float
     return memory
 
 
+@functools.lru_cache(maxsize=4)
 def draw_reservoir(seed: int, features: int, units: int) -> EchoCell:
     """Units that remember from 1 to 20 steps. Single precision is ample, and its tanh is several times faster."""
     leaks = np.geomspace(0.05, 1, units)
