@@ -41,6 +41,16 @@ class Screen(NamedTuple):
         return np.concatenate([_merit(self.terms, responses[group]) for group in groups])
 
 
+def packed_columns(mask: Bool[Array, "source node"], targets: Int[Array, "target"]) -> Int[Array, "target byte"]:
+    """Some neighbouring targets' columns, eight pairs to a byte, to send with a piece of work."""
+    near = np.ascontiguousarray(mask[:, targets[0] : targets[-1] + 1])
+    return np.packbits(np.ascontiguousarray(near.T)[targets - targets[0]], axis=1)
+
+
+def unpacked(columns: Int[Array, "target byte"], sources: int) -> Bool[Array, "target source"]:
+    return np.unpackbits(columns, axis=1, count=sources).view(bool)
+
+
 def by_node(columns: Float[Array, "row node"]) -> Float[Array, "node row"]:
     return np.ascontiguousarray(columns.T, np.float32)
 

@@ -9,7 +9,7 @@ from tracewire.arrays import Array, Bool, Float, Floats, Int, Ints
 from tracewire.execution.run import Run
 from tracewire.methods.auto.evidence.rivals import Sample
 from tracewire.methods.auto.pairs import PairList, Picks
-from tracewire.methods.auto.screen import Merit, Screen, take_best
+from tracewire.methods.auto.screen import Merit, Screen, packed_columns, take_best, unpacked
 from tracewire.methods.tabular import Pairs
 
 # Up to this many nodes all pairs are judged, and so they are while a shortlist would be no shorter.
@@ -49,7 +49,7 @@ class Screening(NamedTuple):
 
 
 class Block(NamedTuple):
-    """Some targets, and their possible sources among those of the screens, eight to a byte."""
+    """Some targets, and their possible sources among those of the screens."""
 
     targets: Int[Array, "target"]
     possible: Int[Array, "target byte"]
@@ -67,14 +67,18 @@ def shortlist(
     targets = np.flatnonzero(possible.any(0))
     size = int(np.clip(len(targets) // 16, 32, 256))
     runs = [targets[start : start + size] for start in range(0, len(targets), size)]
-    blocks = [Block(some, np.packbits(possible[:, some][sources].T, axis=1)) for some in runs]
+    of_sources = possible if len(sources) == nodes else possible[sources]
+    blocks = [Block(some, packed_columns(of_sources, some)) for some in runs]
     gauged = targets[:: max(1, len(targets) // GAUGED_TARGETS)]
-    levels = run.each(lambda screen: _level(screen, gauged, possible[:, gauged][sources].T), list(screens.values()))
+    levels = run.each(lambda screen: _level(screen, gauged, of_sources[:, gauged].T), list(screens.values()))
     screening = Screening(screens, dict(zip(screens, levels, strict=True)))
 
     marks, results = np.zeros((nodes, nodes), np.uint8), {}
     for index, result in run.map(f"screen of {stage}", _screened, screening, blocks):
-        marks[sources[:, None], runs[index]] = result.pop("marks").T
+        first, last = runs[index][[0, -1]]
+        block = np.zeros((last + 1 - first, len(sources)), np.uint8)
+        block[runs[index] - first] = result.pop("marks")
+        marks[sources, first : last + 1] = block.T
         results[index] = result
     found = [results[index] for index in range(len(blocks))]
     best_sources = np.concatenate([result["best sources"] for result in found])
@@ -94,7 +98,7 @@ def _level(screen: Screen, targets: Ints, possible: Bool[Array, "target source"]
 
 def _screened(screening: Screening, block: Block) -> dict[str, Floats]:
     count = next(iter(screening.screens.values())).terms.shape[1]
-    possible = np.unpackbits(block.possible, axis=1, count=count).view(bool)
+    possible = unpacked(block.possible, count)
     is_open, deviations = possible.copy(), {}
     best_sources, best_targets, best_merits = [], [], []
     for name, screen in screening.screens.items():
@@ -102,13 +106,13 @@ def _screened(screening: Screening, block: Block) -> dict[str, Floats]:
         merit *= possible
         best_sources.append(take_best(merit, is_open, KEPT_SOURCES[name]))
         best_merits.append(merit.max(0))
-        best_targets.append(block.targets[(merit == best_merits[-1]).argmax(0)])
+        best_targets.append(((merit == best_merits[-1]) * block.targets[:, None].astype(np.int32)).max(0))
         deviations[name] = _deviations_in_place(merit, *screening.levels[name])
     high, low = (_marks([deviations[name] for name in names if name in deviations]) for names in MARKED)
     return {
         "marks": high * MARKS + low,
         "best sources": np.hstack(best_sources),
-        "best targets": np.array(best_targets, np.int32),
+        "best targets": np.array(best_targets),
         "their merits": np.array(best_merits),
     }
 

@@ -49,6 +49,6 @@ def _steps_of_triangles(pairs: PairList) -> Int[Array, "3 route"]:
         closing = high[forks] * pairs.nodes + high[forks + gap]
         place = np.minimum(np.searchsorted(keys, closing), len(keys) - 1)
         sides.append(upward[np.array([forks, forks + gap, place])[:, keys[place] == closing]])
-    edges = dict(zip([(0, 1), (0, 2), (1, 2)], np.hstack(sides), strict=True))
+    edges = dict(zip([(0, 1), (0, 2), (1, 2)], np.hstack(sides).astype(np.int32), strict=True))
     edges |= {(b, a): (place + count) % (2 * count) for (a, b), place in edges.items()}
     return np.hstack([[edges[a, c], edges[a, b], edges[b, c]] for a, b, c in itertools.permutations(range(3))])

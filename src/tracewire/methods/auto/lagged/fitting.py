@@ -15,6 +15,7 @@ from tracewire.methods.auto.lagged.lag_tests import lag_tests, likely_parents
 from tracewire.methods.auto.lagged.memory import reservoir_memory
 from tracewire.methods.auto.lagged.nearest import SourceTerms, nearest_sources
 from tracewire.methods.auto.lagged.search import Residual, View, search
+from tracewire.methods.auto.screen import packed_columns, unpacked
 from tracewire.methods.tabular import Pairs
 from tracewire.numerics.rows import Rows
 
@@ -75,7 +76,7 @@ class Workload(NamedTuple):
 
 
 class Piece(NamedTuple):
-    """Some targets, with their columns of the problem's masks, eight pairs to a byte."""
+    """Some targets, with their columns of the problem's masks."""
 
     targets: Int[Array, "target"]
     controls: Int[Array, "target byte"]
@@ -83,7 +84,7 @@ class Piece(NamedTuple):
 
     @classmethod
     def of(cls, targets: Int[Array, "target"], pairs: Pairs) -> "Piece":
-        return cls(targets, *(np.packbits(mask[:, targets].T, axis=1) for mask in (pairs.controls, pairs.required)))
+        return cls(targets, *(packed_columns(mask, targets) for mask in (pairs.controls, pairs.required)))
 
 
 class LaggedFit(NamedTuple):
@@ -162,14 +163,14 @@ def _views_with_residuals(work: Workload) -> tuple[str, ...]:
 
 def batch_of(work: Workload, piece: Piece) -> tuple[Batch, Gram]:
     design, targets = work.design, piece.targets
-    controls, required = (np.unpackbits(mask, axis=1, count=design.nodes).view(bool) for mask in piece[1:])
+    controls, required = unpacked(piece.controls, design.nodes), unpacked(piece.required, design.nodes)
     gram: Gram
     if work.sources is None:
         assert work.whole is not None
         sources = np.broadcast_to(np.arange(design.nodes), controls.shape)
         gram = SharedGram(design, work.whole, targets)
     else:
-        masks = controls[:, work.sources.nodes], required[:, work.sources.nodes]
+        masks = controls.take(work.sources.nodes, axis=1), required.take(work.sources.nodes, axis=1)
         views, count = list(work.views().values()), work.candidates + SPARE_SOURCES
         sources = nearest_sources(design, work.sources, views, targets, *masks, count)
         gram = OwnGram(design, sources)
