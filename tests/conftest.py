@@ -8,9 +8,13 @@ from tracewire.cli import main
 
 
 @pytest.fixture
-def command(capsys, monkeypatch, tmp_path):
-    """Run the command line in a scratch folder: gives (status, standard output, standard error)."""
+def scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def command(capsys, monkeypatch, scratch_folder):
+    """Run the command line in a scratch folder: gives (status, standard output, standard error)."""
 
     def run(*words):
         words = [str(word) for word in words]

@@ -1,11 +1,9 @@
 """Tables that come beside the data: each row and each file must meet its own."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
-from written import VALUES
+from written import VALUES, saved
 
 import tracewire as tw
 from tracewire.io.knowledge.interventions import read_interventions
@@ -21,14 +19,7 @@ RAIN = np.random.default_rng(1).random(24).round(3)
 SHUFFLED = np.random.default_rng(2).permutation(24)
 
 
-@pytest.fixture(autouse=True)
-def in_a_scratch_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
-def saved(content, name="table.txt"):
-    Path(name).write_text(content, encoding="utf-8")
-    return name
+pytestmark = pytest.mark.usefixtures("scratch_folder")
 
 
 def in_two_runs(runs, times=range(12)):

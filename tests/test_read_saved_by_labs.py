@@ -1,11 +1,9 @@
 """Tables as they are printed, and as instruments and labs lay them out."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
-from written import VALUES, assert_is, beside, lines, text
+from written import VALUES, assert_is, beside, lines, saved, text
 
 import tracewire as tw
 
@@ -13,14 +11,7 @@ FRAME = pd.DataFrame(VALUES, columns=list("abc"))
 HALVES = [VALUES[:12], VALUES[12:]]
 
 
-@pytest.fixture(autouse=True)
-def in_a_scratch_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
-def saved(content, name="table.txt"):
-    Path(name).write_text(content, encoding="utf-8")
-    return name
+pytestmark = pytest.mark.usefixtures("scratch_folder")
 
 
 def in_two_runs(runs, times=range(12)):

@@ -1,5 +1,7 @@
 """A small table, and ways to write it down."""
 
+from pathlib import Path
+
 import numpy as np
 
 VALUES = np.round(np.random.default_rng(0).normal(0, 30, (24, 3)), 2)
@@ -17,6 +19,11 @@ def beside(labels, separator=",", values=VALUES):
 
 def text(rows):
     return "\n".join(rows) + "\n"
+
+
+def saved(content, name="table.txt"):
+    Path(name).write_text(content, encoding="utf-8")
+    return name
 
 
 def assert_is(series, runs=(VALUES,), names="abc"):

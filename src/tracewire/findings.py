@@ -110,7 +110,8 @@ def expected_false(network: "Network") -> str:
         return ""
     selected = pairs_of(network.selected)
     expected = float((1 - network._columns[PROBABILITY.name][selected]).sum(dtype=float))
-    sentence = f"About {expected:,.1f} of the selected edges are expected to be false"
+    number = f"About {expected:,.1f}" if expected >= 0.05 else "Fewer than 0.1"
+    sentence = f"{number} of the selected edges are expected to be false"
     if unknown_direction(network, selected).any():
         return f"{sentence}, counting each selected direction of a link as an edge."
     return f"{sentence}."

@@ -65,7 +65,8 @@ function expectedFalseInWords(cut) {
   const number = expectedFalse(cut).toLocaleString("en", { minimumFractionDigits: 1, maximumFractionDigits: 1 });
   const hasLinks = [...cut.selected].some((row) => row.isUndirected);
   const counting = hasLinks ? ", counting each selected direction of a link as an edge" : "";
-  return `${cut.isComplete ? "About" : "At least"} ${number} of the selected edges are expected to be false${counting}.`;
+  const whole = expectedFalse(cut) >= 0.05 ? `About ${number}` : "Fewer than 0.1";
+  return `${cut.isComplete ? whole : `At least ${number}`} of the selected edges are expected to be false${counting}.`;
 }
 
 function incompleteInWords(cut) {
