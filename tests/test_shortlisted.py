@@ -48,7 +48,7 @@ def twins():
 
 @pytest.fixture
 def small_blocks(monkeypatch):
-    for module in ("shortlisted", "cuts"):
+    for module in ("shortlisted", "cuts", "findings"):
         monkeypatch.setattr(f"tracewire.{module}.BLOCK_PAIRS", 70)
     monkeypatch.setattr("tracewire.network.ROWS_AT_ONCE", 100)
     monkeypatch.setattr("tracewire.files.LARGE_MASK", 100)

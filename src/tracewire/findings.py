@@ -10,6 +10,7 @@ from tracewire.arrays import Array, Bool, Int, Ints
 from tracewire.columns import DIRECTION_KNOWN, LINK_PROBABILITY, P_VALUE, PROBABILITY, Q_VALUE
 from tracewire.errors import counted
 from tracewire.matrices import merged, pairs_of, places_from, possible_values
+from tracewire.shortlisted import BLOCK_PAIRS
 
 if TYPE_CHECKING:
     from tracewire.network import Network
@@ -49,20 +50,30 @@ def unknown_direction(network: "Network", pairs: tuple[Ints, Ints]) -> Bool[Arra
     return np.logical_not(is_known) & network.allowed[pairs] & ~network.required[pairs]
 
 
-def findings_of(network: "Network") -> Findings:
-    ranking, nodes = network._ranking, len(network.nodes)
-    clear = selected = np.flatnonzero(network.selected)
-    if DIRECTION_KNOWN.name not in network.columns:
-        return Findings(selected, selected[:0], selected[:0])
-    if network._link_level is not None:
-        clear = merged(selected, places_from(ranking.columns[LINK_PROBABILITY.name], network._link_level))
+def _findings_among(network: "Network", clear: Int[Array, "place"]) -> Findings:
+    """Of pairs that are selected, or whose link is likely enough."""
+    ranking = network._ranking
     is_unknown = unknown_direction(network, ranking.pairs_at(clear))
-    sources, targets = ranking.in_order(clear[is_unknown])
-    _, first = np.unique(np.minimum(sources, targets) * nodes + np.maximum(sources, targets), return_index=True)
-    sources, targets = sources[first], targets[first]
-    mirrored = (targets * nodes + sources)[unknown_direction(network, (targets, sources))]
-    edges = clear[~is_unknown & network.selected.take(clear)]
-    return Findings(edges, np.sort(sources * nodes + targets), np.sort(mirrored))
+    edges, unknown = clear[~is_unknown & network.selected.take(clear)], clear[is_unknown]
+    own = sources, targets = ranking.pairs_at(unknown)
+    reverse = targets, sources
+    has_mirror, is_rival = unknown_direction(network, reverse), network.selected[reverse]
+    if network._link_level is not None:
+        is_rival |= ranking.columns[LINK_PROBABILITY.name][reverse] >= network._link_level
+    score, rival_score = ranking.scores[own], ranking.scores[reverse]
+    is_link = ~(has_mirror & is_rival) | (score > rival_score) | ((score == rival_score) & (sources < targets))
+    return Findings(edges, unknown[is_link], (targets * len(network.nodes) + sources)[is_link & has_mirror])
+
+
+def findings_of(network: "Network") -> Findings:
+    clear = np.flatnonzero(network.selected)
+    if DIRECTION_KNOWN.name not in network.columns:
+        return Findings(clear, clear[:0], clear[:0])
+    if network._link_level is not None:
+        clear = merged(clear, places_from(network._columns[LINK_PROBABILITY.name], network._link_level))
+    blocks = [_findings_among(network, some) for some in np.split(clear, range(BLOCK_PAIRS, len(clear), BLOCK_PAIRS))]
+    edges, links, mirrored = map(np.concatenate, zip(*blocks, strict=True))
+    return Findings(edges, links, np.sort(mirrored))
 
 
 def leading_rows(network: "Network", count: int, *, with_others: bool) -> pd.DataFrame:
