@@ -1,14 +1,16 @@
 """Tables as delimited text: the same bytes as `DataFrame.to_csv` gives, several times as fast."""
 
+import contextlib
 import csv
 import io
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import pandas as pd
+from pandas.io.common import get_handle
 
 
 def _quoted(cells: Iterable[Any], separator: str) -> list[str]:
@@ -35,12 +37,19 @@ def _texts(column: pd.Series, separator: str) -> list[str]:
     return words[codes].tolist()
 
 
+@contextlib.contextmanager
+def text_file(path: Path) -> Iterator[IO[str]]:
+    """Opened as `to_csv` opens it: compressed, if its ending says so."""
+    # A part may be named after a file whose name is not UTF-8.
+    with get_handle(path, "w", encoding="utf-8", errors="backslashreplace", compression="infer") as handles:
+        yield handles.handle
+
+
 def write_tables(
     path: Path, tables: Iterable[pd.DataFrame], separator: str = ",", header: Sequence[str] | None = None
 ) -> None:
     """One after another, under the first one's names unless a `header` is given. An empty header is left out."""
-    # A part may be named after a file whose name is not UTF-8.
-    with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+    with text_file(path) as file:
         for number, table in enumerate(tables):
             if not number and (names := list(table if header is None else header)):
                 file.write(separator.join(_quoted(names, separator)) + os.linesep)

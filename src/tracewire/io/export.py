@@ -10,7 +10,7 @@ import pandas as pd
 
 from tracewire.arrays import Bools
 from tracewire.columns import DIRECTION_KNOWN
-from tracewire.delimited import write_tables
+from tracewire.delimited import text_file, write_tables
 from tracewire.errors import DataError, listed
 from tracewire.files import PathLike, replacing
 from tracewire.io.tables.text import ending
@@ -60,7 +60,7 @@ def _sif(network: Network, path: Path, selected_only: bool) -> None:
 
 def _matrix(network: Network, path: Path, selected_only: bool) -> None:
     separator = "\t" if ending(path) == ".tsv" else ","
-    with path.open("w", encoding="utf-8", newline="") as file:
+    with text_file(path) as file:
         for rows in row_blocks(len(network.nodes)):
             scores = network._scores[np.arange(rows.start, rows.stop)]
             if selected_only:
