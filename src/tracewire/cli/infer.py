@@ -100,7 +100,9 @@ def infer(
             until_saved.enter_context(locked(out))
             with progress() as report:
                 running: dict[str, Any] = {"executor": executor, "device": device, "progress": report, "resume": resume}
-                network = api.infer(series, chosen, seed, checkpoint=out / "checkpoint", **running, **options)
+                network = api.infer(
+                    series, chosen, seed, jobs=jobs, checkpoint=out / "checkpoint", **running, **options
+                )
         provenance = {**network.provenance, "command": shlex.join(["tracewire", *sys.argv[1:]])}
         network = network._with(provenance=provenance, warnings=[*network.warnings, *doubts])
         save_or_set_aside(network, out, known)
