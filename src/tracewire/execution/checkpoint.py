@@ -17,6 +17,8 @@ from tracewire.ownership import locked
 # Names that no file of the user's has. A piece's name holds its run's mark, so that no other run can take it.
 LABEL = "tracewire-checkpoint.json"
 PIECE = re.compile(r"piece-(?P<mark>[0-9a-f]{16})-.+-\d+\.npz")
+# Raise this when a stage's pieces come to hold something else, so that older ones are never resumed.
+PIECE_LAYOUT = 2
 
 
 def fingerprint(tree: Any) -> str:
@@ -72,6 +74,7 @@ def _remove_pieces(folder: Path, but_marked: str = "") -> None:
 @contextlib.contextmanager
 def open_checkpoint(folder: PathLike, identity: dict[str, Any], resume: bool) -> Iterator[Checkpoint]:
     """Hold `folder` for the run that `identity` describes. Without `resume`, start afresh."""
+    identity = identity | {"versions of tracewire": PIECE_LAYOUT}
     prints = {part: fingerprint(value) for part, value in identity.items()}
     mark = fingerprint(prints)[:16]
     with locked(folder) as folder:

@@ -11,24 +11,20 @@ from tracewire.execution.run import Run
 from tracewire.methods.auto.evidence import screens, shortlist, spacing, timing, views
 from tracewire.methods.auto.evidence.clues import Clerk, Clue, Dossier
 from tracewire.methods.auto.evidence.interventions import intervention_clues
-from tracewire.methods.auto.evidence.mending import Mended, mended
+from tracewire.methods.auto.evidence.material import Material, material_of, rows_of_problem, tables_of
+from tracewire.methods.auto.evidence.mending import Mended
 from tracewire.methods.auto.evidence.resting import Shifts
 from tracewire.methods.auto.evidence.shortlist import Listing
 from tracewire.methods.auto.evidence.table import Table
 from tracewire.methods.auto.evidence.timing import Test
 from tracewire.methods.auto.evidence.traits import trait_clues
-from tracewire.methods.auto.lagged.evidence import Consulted, LaggedEvidence, parents_residuals
-from tracewire.methods.auto.lagged.fitting import Settings, lagged_fit
+from tracewire.methods.auto.lagged.evidence import LaggedEvidence, parents_residuals
+from tracewire.methods.auto.lagged.fitting import Settings
 from tracewire.methods.auto.pairs import PairList, Picks
 from tracewire.methods.auto.same_step.signals import innovations, residuals
-from tracewire.methods.auto.screen import Screen
 from tracewire.methods.base import Problem
 from tracewire.methods.tabular import Pairs
 from tracewire.numerics.confounds import without_confounds
-from tracewire.numerics.rows import Rows
-
-# The plain statistics are taken for this many features of a node. The lagged evidence uses all.
-MOST_FEATURES = 4
 
 
 class Evidence(NamedTuple):
@@ -39,17 +35,6 @@ class Evidence(NamedTuple):
     dossier: Dossier
     tests: dict[str, Test]
     notes: list[str]
-
-
-class Material(NamedTuple):
-    """The mended data, as the clues need them. `stepped` are the `rows` with any uneven steps recast as even ones."""
-
-    repair: Mended
-    rows: Rows
-    stepped: Rows
-    tables: list[Table]
-    screens: dict[str, Screen]
-    lagged: Consulted | None
 
 
 def _without_confounds(problem: Problem) -> Problem:
@@ -67,13 +52,6 @@ def _without_confounds(problem: Problem) -> Problem:
         and dataclasses.replace(steady, values=steady.values[:, kept], perturbed=steady.perturbed[:, kept]),
         **{name: getattr(problem, name)[np.ix_(kept, kept)] for name in ("reported", "controls", "required")},
     )
-
-
-def _tables(rows: Rows) -> list[Table]:
-    """One for each feature that moves in time, up to `MOST_FEATURES`."""
-    changes = rows.values[rows.origins + 1] - rows.values[rows.origins]
-    moving = np.flatnonzero(((np.abs(changes) > 1e-9) & rows.observed[..., None]).any((0, 1)))
-    return [Table.of(rows, int(feature)) for feature in (moving[:MOST_FEATURES] if len(moving) else [0])]
 
 
 def _over_features(each: Iterable[Iterator[Clue]]) -> Iterator[Clue]:
@@ -108,30 +86,6 @@ def _network_clues(pairs: Pairs, at: PairList) -> Iterator[Clue]:
     yield Clue("data/possible", "edge", at.both_ways(pairs.controls))
     yield Clue("data/nodes", "data", np.log(at.nodes))
     yield Clue("data/share of sources", "data", np.log(pairs.controls.any(1).mean()))
-
-
-def _rows(problem: Problem) -> Rows:
-    return Rows.of(problem.trajectories, problem.predicted)
-
-
-def _material(problem: Problem, pairs: Pairs, settings: Settings, run: Run, stage: str) -> Material:
-    repair = mended(problem)
-    rows = stepped = _rows(repair.problem)
-    if not spacing.is_even(problem.times):
-        rate = spacing.forgetting_rate(repair.problem)
-        stepped = _rows(spacing.evenly_paced(repair.problem, settings.lags + 1, rate))
-        step = spacing.short_step(problem.times)
-        repair.notes.append(f"used the real spacing of the times; a step of lag is {step:g}")
-    tabled = run.soon(lambda: _tables_and_screens(rows, pairs))
-    fit = lagged_fit(stepped, pairs, settings, run, stage)
-    return Material(repair, rows, stepped, *tabled(), fit and Consulted.of(fit))
-
-
-def _tables_and_screens(rows: Rows, pairs: Pairs) -> tuple[list[Table], dict[str, Screen]]:
-    tables = _tables(rows)
-    if not shortlist.is_large(pairs.controls):
-        return tables, {}
-    return tables, screens.table_screens(tables[0], np.flatnonzero(pairs.controls.any(1)))
 
 
 def _listing(material: Material | None, shifts: Shifts | None, pairs: Pairs, run: Run, stage: str) -> Listing:
@@ -170,7 +124,7 @@ def _groups_of_clues(material: Material, problem: Problem, at: PairList) -> list
     groups.append(_size_clues(material.repair, tables[0], is_paced=material.stepped is not material.rows))
     if not all(predicted.all() for predicted in problem.predicted):
         # As recorded: giving each run its own level would hide what an intervention shifted.
-        groups.append(intervention_clues(_tables(_rows(problem))[0], at))
+        groups.append(intervention_clues(tables_of(rows_of_problem(problem))[0], at))
     return groups
 
 
@@ -194,7 +148,7 @@ def gather(problem: Problem, settings: Settings, run: Run, stage: str = "targets
     """Its node numbers leave out the problem's confounds. `stage` names the work in checkpoints."""
     problem = _without_confounds(problem)
     pairs = Pairs.of(problem)
-    material = _material(problem, pairs, settings, run, stage) if problem.trajectories else None
+    material = material_of(problem, pairs, settings, run, stage) if problem.trajectories else None
     shifts = Shifts.of(problem.steady) if problem.steady else None
     listing = _listing(material, shifts, pairs, run, stage)
     at = listing.pairs
