@@ -72,6 +72,12 @@ def test_a_hidden_common_cause_is_called_one():
     assert shared[:8, :8][~np.eye(8, dtype=bool)].min() > 0.5 > shared[8:].max()
 
 
+def test_a_note_says_when_the_judge_doubts_what_the_tests_are_sure_of():
+    values = np.random.default_rng(0).normal(size=(2000, 6)) + np.random.default_rng(1).normal(size=(2000, 1)) * 2
+    assert any("pairs with a p_value under" in note for note in tw.infer(values).notes)
+    assert not any("p_value" in note for note in tw.infer(lagged_chain()).notes)
+
+
 def test_a_forbidden_edge_does_not_come_back_reversed():
     network = tw.infer(table(lagged_chain()), forbidden=[("a", "b")])
     assert network.columns["probability"][1, 0] < 0.5 and network.selected.sum() == 2

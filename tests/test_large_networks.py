@@ -4,14 +4,16 @@ import numpy as np
 import pandas as pd
 import pytest
 from planted import chain_truth, lagged_chain
+from scipy.special import logit
 
 import tracewire as tw
 from tracewire.methods.auto import pairs as pairing
 from tracewire.methods.auto import unlisted
 from tracewire.methods.auto.evidence import screens, shortlist
-from tracewire.methods.auto.evidence.clues import Clerk, Clue
+from tracewire.methods.auto.evidence.clues import Clerk, Clue, Dossier
 from tracewire.methods.auto.evidence.rivals import Sample
-from tracewire.methods.auto.judge import routes
+from tracewire.methods.auto.judge import hearing, routes
+from tracewire.methods.auto.judge.context import Beliefs
 from tracewire.methods.auto.lagged import fitting
 from tracewire.methods.auto.pairs import PairList
 from tracewire.methods.auto.screen import Screen, take_best
@@ -114,7 +116,9 @@ def test_a_shortlisted_network_keeps_its_edges_and_one_order(as_if_large):
     assert network.columns["link_probability"][12, 25] > 0.5
     assert network.selected[chain_truth(NODES)].mean() > 0.9 and network.selected.sum() < NODES + 5
     edges = network.edges()
-    assert len(edges) == NODES * (NODES - 1) and 0.3 < (edges.strength == 0).mean() < 0.9
+    assert len(edges) == NODES * (NODES - 1) and 0.1 < edges.judged.mean() < 0.7
+    assert not edges.strength[~edges.judged].any() and edges.score.dtype == float
+    assert f"shortlist of {edges.judged.sum():,} pairs" in network.notes[-1]
     assert edges.probability.is_monotonic_decreasing and (edges.probability > 0).all()
     last_of_a_tie = edges.score != edges.score.shift(-1)
     expected = (1 - edges.probability).expanding().mean()
@@ -133,6 +137,22 @@ def test_a_shortlisted_network_takes_what_the_user_knows(rng, as_if_large):
     truth[2, 17] = True
     assert (network.selected[:11, :20] == truth[:11]).all() and network.selected[-1, :20].mean() > 0.9
     assert not network.scores[12:20].any() and (network.scores[network.allowed] > 0).all()
+
+
+def test_a_few_sources_are_all_judged_beside_many_controls(as_if_large):
+    edges = tw.infer(lagged_chain(200, NODES), sources=["3", "7"], controls=True).edges()
+    assert len(edges) == 2 * (NODES - 1) and edges.strength.all() and "judged" not in edges
+
+
+def test_past_its_training_the_judge_gives_likely_links_back_the_price_of_more_sources():
+    pairs = PairList.among(OTHERS)
+    logits = np.zeros((pairs.shape[1], 5))
+    logits[:, 2:] = np.linspace(-8, 4, len(logits))[:, None] + [0, -1, -3]
+    dossier, before = Dossier(pairs, OTHERS), Beliefs.of(logits)
+    assert hearing._past_training(logits, dossier, most_nodes=NODES) is logits
+    after = Beliefs.of(hearing._past_training(logits, dossier, most_nodes=(NODES - 1) / 5))
+    np.testing.assert_allclose(logit(after.link) - logit(before.link), before.link * np.log(5), atol=1e-9)
+    np.testing.assert_allclose(after.edge / after.link, before.edge / before.link)
 
 
 def test_knock_outs_are_screened_too(rng, as_if_large):

@@ -65,6 +65,11 @@ LAG = Column("lag", "The delay in steps; 0 is within one step.", unit="steps", p
 LAG_TIME = Column("lag_time", "The delay in the data's own unit of time.")
 LINK_PROBABILITY = Column("link_probability", "The probability of an edge in either direction.")
 SHARED_CAUSE = Column("shared_cause", "The chance that the two move together only because of something unobserved.")
+JUDGED = Column(
+    "judged",
+    "No for a pair of a large network that only the screens saw: it has a rough probability, and no test.",
+    fill=False,
+)
 WEIGHT_MEAN = Column("weight_mean", "The mean weight, if the edge exists.", signed=True)
 WEIGHT_SD = Column("weight_sd", "The standard deviation of that weight.")
 WEIGHT_LOW = Column("weight_low", "The low end of its 95% interval.", signed=True, other_bound="weight_high")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tracewire.arrays import Array, Bool, Float, Floats, Int
-from tracewire.columns import LAG, LAG_TIME, PROBABILITY, Q_VALUE, SCORE, Column
+from tracewire.columns import JUDGED, LAG, LAG_TIME, PROBABILITY, Q_VALUE, SCORE, Column
 from tracewire.errors import counted
 from tracewire.execution.run import Run
 from tracewire.execution.workers import local_cores
@@ -19,8 +19,16 @@ from tracewire.methods.auto.judge.hearing import judged
 from tracewire.methods.auto.judge.stored import shipped
 from tracewire.methods.auto.lagged.fitting import Settings
 from tracewire.methods.auto.pairs import Matrix
-from tracewire.methods.auto.verdict import Tally, believed_columns, expected_false_share, hidden_cause_doubts, score_of
+from tracewire.methods.auto.verdict import (
+    Tally,
+    believed_columns,
+    doubted_tests_note,
+    expected_false_share,
+    hidden_cause_doubts,
+    score_of,
+)
 from tracewire.methods.base import Estimate, Problem
+from tracewire.methods.tabular import pair_dtype
 from tracewire.shortlisted import GRADES, Shortlisted
 
 # An input that is expected to have more targets than this is a common cause of them.
@@ -82,7 +90,7 @@ def _assessed(options: Auto, problem: Problem, run: Run, stage: str) -> Assessme
     evidence = gather(problem, Settings.of(options), run, stage)
     listing, reported = evidence.listing, evidence.pairs.reported
     listed = listing.pairs
-    beliefs = judged(shipped().hearings, evidence.dossier, run)
+    beliefs = judged(shipped().hearings, evidence.dossier, run, shipped().familiar.most_nodes)
     columns = carried_columns(evidence.tests, options.lags, problem.features)
     columns |= believed_columns(listed, evidence.pairs, beliefs)
     if listing.marks is None:
@@ -135,6 +143,8 @@ def _lag_times(lag: Floats, lags: int, problem: Problem) -> Floats:
 
 def _matrix(found: Assessment, values: Float[Array, "edge"], elsewhere: Floats | float) -> Matrix | Shortlisted:
     """`elsewhere` is the value of the other pairs: one for all, or by grades."""
+    if values.dtype.kind == "f":
+        values = values.astype(pair_dtype(len(found.grades)), copy=False)
     by_grades = np.broadcast_to(np.asarray(elsewhere, values.dtype), (GRADES, GRADES))
     if len(found.grades) > shortlist.ALL_JUDGED_NODES:
         return Shortlisted(found.edges, values, found.grades, by_grades)
@@ -151,12 +161,17 @@ def fit(options: Auto, problem: Problem, run: Run) -> Estimate:
     if problem.trajectories and not spacing.is_even(problem.times):
         columns[LAG_TIME] = _lag_times(columns[LAG], options.lags, problem)
 
-    tally = Tally(
-        np.append(columns[PROBABILITY], by_grades[PROBABILITY]),
-        np.append(problem.reported[*found.edges], unlisted.edges_by_grade(found.grades, found.edges)),
-    )
+    is_reported, others = problem.reported[*found.edges], unlisted.edges_by_grade(found.grades, found.edges)
+    notes = found.notes + doubted_tests_note(columns, is_reported)
+    if others.any():
+        columns[JUDGED] = np.ones(len(is_reported), bool)
+        notes.append(
+            f"judged a shortlist of {is_reported.sum():,} pairs; the other {others.sum():,} were only screened"
+        )
+
+    tally = Tally(np.append(columns[PROBABILITY], by_grades[PROBABILITY]), np.append(is_reported, others))
     shares = expected_false_share(tally)
     columns[Q_VALUE], by_grades[Q_VALUE] = shares[:-GRADES], shares[-GRADES:, None]
     columns[SCORE], by_grades[SCORE] = score_of(columns[PROBABILITY]), score_of(by_grades[PROBABILITY])
     matrices = {name: _matrix(found, values, by_grades.get(name, name.fill)) for name, values in columns.items()}
-    return Estimate(matrices.pop(SCORE), matrices, notes=found.notes, warnings=found.warnings)
+    return Estimate(matrices.pop(SCORE), matrices, notes=notes, warnings=found.warnings)

@@ -36,7 +36,7 @@ class Trend(NamedTuple):
 
 def probability_by_grade() -> Float[Array, "grade"]:
     """Grade 0 is that of a pair that is not reported."""
-    return np.append(0, scipy.special.expit(np.linspace(LOWEST, HIGHEST, GRADES - 1))).astype(np.float32)
+    return np.append(0, scipy.special.expit(np.linspace(LOWEST, HIGHEST, GRADES - 1)))
 
 
 def columns_by_grades() -> dict[Column, Float[Array, "grade #reverse_grade"]]:

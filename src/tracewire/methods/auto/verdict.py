@@ -1,18 +1,21 @@
 """From the judge's beliefs to the columns of a result, all in one order."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from tracewire.arrays import Array, Bool, Float, Floats
-from tracewire.columns import DIRECTION_KNOWN, LINK_PROBABILITY, PROBABILITY, SHARED_CAUSE, Column
+from tracewire.columns import DIRECTION_KNOWN, LINK_PROBABILITY, P_VALUE, PROBABILITY, SHARED_CAUSE, Column
 from tracewire.methods.auto.judge.context import Beliefs
 from tracewire.methods.auto.pairs import Directed, PairList
-from tracewire.methods.tabular import Pairs
+from tracewire.methods.tabular import Pairs, pair_dtype
 
 # A direction is known when, given that there is a link, it is this likely.
 DECISIVE_SHARE = 0.8
 WIDESPREAD_SHARE = 0.25
+# Chance alone gives so small a p-value in under one in a million of the largest networks.
+EXTREME_P = 1e-15
 
 
 class Tally(NamedTuple):
@@ -57,6 +60,18 @@ def hidden_cause_doubts(shared: Float[Array, "pair"]) -> list[str]:
     ]
 
 
+def doubted_tests_note(columns: Mapping[Column, Floats], reported: Bool[Array, "edge"]) -> list[str]:
+    """Where the judge doubts most of what the tests are sure of, the user should know that the two disagree."""
+    extreme = reported & (columns[P_VALUE] < EXTREME_P)
+    doubted = int((extreme & (columns[LINK_PROBABILITY] < 0.5)).sum())
+    if 2 * doubted <= extreme.sum():
+        return []
+    return [
+        f"doubted {doubted:,} of the {extreme.sum():,} pairs with a p_value under {EXTREME_P:g}: noise and hidden "
+        "causes often give such values, but if you can rule those out, see --method reservoir or instant"
+    ]
+
+
 def is_decisive(forward: Floats, backward: Floats, link: Floats) -> Floats:
     return np.maximum(forward, backward) >= DECISIVE_SHARE * link
 
@@ -64,8 +79,8 @@ def is_decisive(forward: Floats, backward: Floats, link: Floats) -> Floats:
 def believed_columns(listed: PairList, pairs: Pairs, beliefs: Beliefs) -> dict[Column, Directed]:
     reported, required = listed.both_ways(pairs.reported), listed.both_ways(pairs.required)
     beliefs = _with_reverse_ruled_out(beliefs, reported)
-    probability: Directed = np.where(required, 1, beliefs.edge).astype(listed.dtype)
-    link: Floats = np.where(required.any(0), 1, np.minimum(beliefs.link, 1)).astype(listed.dtype)
+    probability: Directed = np.where(required, 1, beliefs.edge).astype(pair_dtype(listed.nodes))
+    link = np.where(required.any(0), 1, np.minimum(beliefs.link, 1)).astype(probability.dtype)
     return {
         PROBABILITY: probability,
         LINK_PROBABILITY: np.tile(link, (2, 1)),

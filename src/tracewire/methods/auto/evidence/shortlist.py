@@ -62,7 +62,10 @@ def is_large(possible: Bool[Array, "source target"]) -> bool:
 def shortlist(
     screens: Mapping[str, Screen], sources: Int[Array, "source"], pairs: Pairs, known: Picks, run: Run, stage: str
 ) -> Listing:
-    """The screens hold the terms of `sources`. The `known` pairs are listed whatever the screens say."""
+    """The screens hold the terms of `sources`. The `known` and required pairs are listed whatever they say.
+
+    So are all the reported pairs, if it is only controls that make the network large.
+    """
     possible, nodes = pairs.controls, len(pairs.controls)
     targets = np.flatnonzero(possible.any(0))
     size = int(np.clip(len(targets) // 16, 32, 256))
@@ -83,8 +86,8 @@ def shortlist(
     found = [results[index] for index in range(len(blocks))]
     best_sources = np.concatenate([result["best sources"] for result in found])
     place, slot = np.nonzero(best_sources >= 0)
-    required = np.divmod(np.flatnonzero(pairs.required), nodes)
-    picks = [(sources[best_sources[place, slot]], targets[place]), _best_targets(found, sources), known, required]
+    wanted = np.divmod(np.flatnonzero(pairs.required if is_large(pairs.reported) else pairs.reported), nodes)
+    picks = [(sources[best_sources[place, slot]], targets[place]), _best_targets(found, sources), known, wanted]
     picked = PairList.of(np.concatenate(picks, axis=1), nodes)
     drawn = _drawn(possible, sources, targets, run.seed)
     listed = PairList.of(np.hstack([picked.ends, drawn.ends]), nodes)

@@ -37,6 +37,10 @@ class Familiar(NamedTuple):
         largest = {name: max(case[name] for case in cases) for name in SIZES}
         return cls(names, table.mean(0), precision, float(bound), largest)
 
+    @property
+    def most_nodes(self) -> float:
+        return float(np.exp(self.largest["data/nodes"]))
+
     def doubts(self, overall: Mapping[str, float]) -> list[str]:
         reasons = [
             f"they have {np.exp(overall[name]):,.0f} {what}, where it saw at most {np.exp(self.largest[name]):,.0f}"

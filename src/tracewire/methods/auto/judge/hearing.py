@@ -9,7 +9,7 @@ from tracewire.arrays import Array, Float, Floats
 from tracewire.execution.run import Run
 from tracewire.methods.auto.evidence.clues import Dossier
 from tracewire.methods.auto.judge.context import Beliefs, context_of
-from tracewire.methods.auto.judge.network import Inputs, Weights, mean_logits
+from tracewire.methods.auto.judge.network import BACKWARD, BOTH, FORWARD, Inputs, Weights, mean_logits
 from tracewire.methods.auto.judge.routes import Routes
 
 BLOCK_PAIRS = 512
@@ -76,9 +76,26 @@ def heard(hearing: Hearing, dossier: Dossier, given: Logits, run: Run | None = N
     return np.concatenate(list((run or Run()).each(logits, range(0, len(given), BLOCK_PAIRS))))
 
 
-def judged(hearings: Sequence[Hearing], dossier: Dossier, run: Run | None = None) -> Beliefs:
+def _past_training(logits: Logits, dossier: Dossier, most_nodes: float) -> Logits:
+    """Eq. 6. More sources lower the first logits without end, but a network's evidence is bounded by what it saw.
+
+    So a link gets back the part of that price which training never met, to the degree that it is believed.
+    """
+    sources = dossier.possible.sum(0, np.int32)[dossier.pairs.targets].max(0)
+    if sources.max() <= most_nodes:
+        return logits
+    raised = logits.copy()
+    refund = Beliefs.of(logits).link * np.log(np.maximum(sources / most_nodes, 1))
+    raised[:, [FORWARD, BACKWARD, BOTH]] += refund[:, None]
+    return raised
+
+
+def judged(
+    hearings: Sequence[Hearing], dossier: Dossier, run: Run | None = None, most_nodes: float = np.inf
+) -> Beliefs:
+    """`most_nodes` is the size of the largest network that the hearings were trained on."""
     found_routes = (run or Run()).soon(lambda: Routes(dossier.pairs))
     logits, routes = heard(hearings[0], dossier, first_logits(dossier), run), found_routes()
     for hearing in hearings[1:]:
         logits = heard(hearing, dossier.joined(context_of(dossier, Beliefs.of(logits), routes, run)), logits, run)
-    return Beliefs.of(logits)
+    return Beliefs.of(_past_training(logits, dossier, most_nodes))
