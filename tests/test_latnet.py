@@ -273,6 +273,13 @@ def test_skewness_gives_a_direction_and_gaussian_data_give_none():
     assert np.abs(direction_shares([linked], ~np.eye(20, dtype=bool)) - 0.5).mean() < 0.1
 
 
+def test_one_loud_recording_does_not_decide_a_direction():
+    rng, pair = np.random.default_rng(0), ~np.eye(2, dtype=bool)
+    runs = [stats.zscore(rng.exponential(size=(200, 2)) @ [[1, 0.6], [0, 1]]) for _ in range(20)]
+    runs[0] = 5 * runs[0][:, ::-1]
+    assert direction_shares(runs, pair)[0, 1] > 0.95
+
+
 def test_the_papers_preset_starts_as_its_authors_do_takes_turns_and_ranks_by_probability(monkeypatch):
     seen = []
 

@@ -19,6 +19,8 @@ LINKED_Z = 3.0
 UNSKEWED_LINKS = 5
 # A z-score counts up to here, so that the likelihood can still overrule it.
 LARGEST_Z = 4.0
+# A recording's own scale is drawn toward that of all, which counts as this many of its steps.
+POOLED_STEPS = 20
 
 Signal = Float[Array, "row node"]
 Pairs = Float[Array, "source target"]
@@ -30,6 +32,18 @@ def _skewness(signal: Signal) -> Float[Array, "node"]:
     own, noise = terms.mean(0), terms.var(0) / len(terms)
     between = max(own.var(ddof=1) - noise.mean(), 0)
     return own.mean() + (own - own.mean()) * between / (between + noise + 1e-30)
+
+
+def _in_own_scales(signal: Signal, rows: Rows) -> Signal:
+    """Otherwise the loudest recordings would decide the third moments, and could turn a node's skewness over."""
+    signal = signal / np.maximum(signal.std(0), 1e-12)
+    firsts = np.searchsorted(rows.origins, rows.starts[1:-1])
+    scaled = []
+    for part, observed in zip(np.split(signal, firsts), np.split(rows.observed, firsts), strict=True):
+        variance = ((part**2).sum(0) + POOLED_STEPS) / (observed.sum(0) + POOLED_STEPS)
+        scaled.append(part / np.sqrt(variance))
+    signal = np.concatenate(scaled)
+    return signal / np.maximum(signal.std(0), 1e-12)
 
 
 def contrast(signal: Signal) -> Pairs:
@@ -52,8 +66,8 @@ def direction_shares(runs: Sequence[Float[Array, "time node"]], two_way: Bool[Ar
     Let a link's z be N(±m, 1), with m the size of a draw from N(0, τ²). The chance is then Φ(cz), where
     c² = τ² / (1 + τ²). The mean z² of the links estimates 1 + τ², so data with no skewness get about ½.
     """
-    signal = innovations(Rows.as_given([run[..., None] for run in runs])).values[..., 0]
-    signal = signal / np.maximum(signal.std(0), 1e-12)
+    rows = Rows.as_given([run[..., None] for run in runs])
+    signal = _in_own_scales(innovations(rows).values[..., 0], rows)
     z = contrast(signal) * two_way
     linked = two_way & (np.abs(signal.T @ signal) > LINKED_Z * np.sqrt(len(signal)))
     squares = z[np.triu(linked)] ** 2
