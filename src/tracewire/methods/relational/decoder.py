@@ -115,6 +115,7 @@ class MLPDecoder(StepwiseDecoder):
 
     Attributes:
         messages, merges: For each kind of message, its network's first layer and its last.
+        output_scale: A factor on the MLP's last layer, which sets how far a step of Adam there moves a prediction.
     """
 
     messages: tuple[Pairing, ...]
@@ -123,6 +124,7 @@ class MLPDecoder(StepwiseDecoder):
     skip: NodeLinear
     hidden: tuple[Linear, Linear]
     out: NodeLinear
+    output_scale: float
     dropout: eqx.nn.Dropout
 
     def __init__(
@@ -136,6 +138,7 @@ class MLPDecoder(StepwiseDecoder):
         messages: int,
         dropout: float,
         rollout: int,
+        output_scale: float,
     ) -> None:
         """`nodes` is None for a decoder that cannot tell nodes apart."""
         inputs = history * features
@@ -144,7 +147,8 @@ class MLPDecoder(StepwiseDecoder):
         self.own = NodeLinear(rng, nodes, inputs, width)
         self.skip = NodeLinear(rng, nodes, inputs, features, gain=0)
         self.hidden = Linear(rng, width, width), Linear(rng, width, width)
-        self.out = NodeLinear(rng, nodes, width, features, OUTPUT_GAIN)
+        self.out = NodeLinear(rng, nodes, width, features, OUTPUT_GAIN / output_scale)
+        self.output_scale = output_scale
         self.dropout = eqx.nn.Dropout(dropout)
         self.rollout = rollout
 
@@ -159,7 +163,8 @@ class MLPDecoder(StepwiseDecoder):
 
     def change(self, inputs: Recent, representation: Hidden, key: Array) -> Float[Array, "node chunk time feature"]:
         """To the next step, in units of a typical one."""
-        return self.out(_through(self.hidden, self.dropout, representation, key)) + self.skip(SKIP_GAIN * inputs)
+        hidden = _through(self.hidden, self.dropout, representation, key)
+        return self.output_scale * self.out(hidden) + self.skip(SKIP_GAIN * inputs)
 
     def one_step(self, recent: Recent, gates: Gates, context: Context, key: Array) -> Prediction:
         start = recent[..., : context.step_size.shape[-1]]

@@ -1,6 +1,7 @@
 """Each method as a composition of parts. Only here do the options choose among them."""
 
 import dataclasses
+import functools
 from typing import NamedTuple
 
 import jax
@@ -18,6 +19,9 @@ from tracewire.numerics.echo import draw_cells
 
 # The reservoir, like the decoder, starts by predicting about no change.
 READOUT_GAIN = 0.1
+# Adam shakes each weight by about a step size, however small the error. In the decoder's last layer that goes straight
+# into the prediction, where it can hide a weak force until the falling prior has shut its gates.
+QUIET_OUTPUT_SCALE = 0.3
 
 
 class Sizes(NamedTuple):
@@ -74,7 +78,9 @@ def constraints_of(options: NRI, sizes: Sizes, rng: np.random.Generator, types: 
 def decoder_of(options: NRI, sizes: Sizes, rng: np.random.Generator, messages: int) -> Decoder:
     # With every type active, a node's own weights could stand in for the types.
     tells_nodes_apart = options.identity and options.null_edge
-    kind = {"light": MLPDecoder, "paper": PaperDecoder}[options.decoder]
+    # With every type active no gate can shut, and a quiet last layer would only learn more slowly.
+    light = functools.partial(MLPDecoder, output_scale=QUIET_OUTPUT_SCALE if options.null_edge else 1.0)
+    kind = light if options.decoder == "light" else PaperDecoder
     return kind(
         rng,
         nodes=sizes.nodes if tells_nodes_apart else None,
