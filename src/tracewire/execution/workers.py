@@ -197,6 +197,8 @@ def _follow_parent() -> None:
     """Set up a worker process: keep to one core, leave Ctrl-C to the parent, and never outlive it."""
     os.environ["PJRT_NPROC"] = "1"  # the size of XLA's thread pool
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # Once it has freed a block this large, glibc keeps freed memory, and each fit is spared fetching it again.
+    bytes(30 << 20)
 
     def watch() -> None:
         parent = multiprocessing.parent_process()

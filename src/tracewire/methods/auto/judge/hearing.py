@@ -12,7 +12,7 @@ from tracewire.methods.auto.judge.context import Beliefs, context_of
 from tracewire.methods.auto.judge.network import BACKWARD, BOTH, FORWARD, Inputs, Weights, mean_logits
 from tracewire.methods.auto.judge.routes import Routes
 
-BLOCK_PAIRS = 512
+BLOCK_PAIRS = 1024
 KINDS = ("directed", "mutual", "overall")
 # The logit of an edge that is known not to exist.
 RULED_OUT = -60.0

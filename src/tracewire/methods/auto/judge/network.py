@@ -42,8 +42,9 @@ class Weights(NamedTuple):
 
 def swish_in_place(sums: Floats) -> Floats:
     """The sum times its own logistic gate."""
+    gate = np.negative(sums)
     with np.errstate(over="ignore"):
-        gate = np.exp(-sums)
+        np.exp(gate, out=gate)
     gate += 1
     sums /= gate
     return sums

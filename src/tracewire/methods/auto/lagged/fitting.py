@@ -52,8 +52,8 @@ class Workload(NamedTuple):
     """What every batch needs. It is sent to each worker once.
 
     Attributes:
-        whole: The Gram matrix of all nodes, if they are few.
-        sources: If they are many, what the screen needs.
+        whole: The Gram matrix of all nodes, unless each target's own costs less.
+        sources: What the screen needs, if there is one.
     """
 
     design: Design
@@ -148,8 +148,11 @@ def _workload(rows: Rows, pairs: Pairs, targets: Int[Array, "target"], settings:
     memory = reservoir_memory(rows, run, settings.units, min(settings.components, settings.units, affordable))
     design = Design.of(rows, memory, min(settings.lags, affordable), targets, run)
     if has_shared_table(design, settings.candidates):
-        return Workload(design, settings.candidates, whole_gram(design), None)
-    return Workload(design, settings.candidates, None, SourceTerms.of(design, np.flatnonzero(pairs.controls.any(1))))
+        return Workload(design, settings.candidates, whole_gram(design, run), None)
+    sources = run.soon(lambda: SourceTerms.of(design, np.flatnonzero(pairs.controls.any(1))))
+    is_cheaper = design.nodes**2 < len(targets) * (1 + settings.candidates + SPARE_SOURCES) ** 2 / 2
+    whole = whole_gram(design, run) if is_cheaper and design.usable[targets].all() else None
+    return Workload(design, settings.candidates, whole, sources())
 
 
 def _batch_size(work: Workload) -> int:
@@ -173,7 +176,7 @@ def batch_of(work: Workload, piece: Piece) -> tuple[Batch, Gram]:
         masks = controls.take(work.sources.nodes, axis=1), required.take(work.sources.nodes, axis=1)
         views, count = list(work.views().values()), work.candidates + SPARE_SOURCES
         sources = nearest_sources(design, work.sources, views, targets, *masks, count)
-        gram = OwnGram(design, sources)
+        gram = OwnGram(design, sources, work.whole)
     batch = Batch(
         targets,
         sources,

@@ -5,16 +5,19 @@ In a small network all targets have the same table. In a larger one, each has th
 """
 
 import abc
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from tracewire.arrays import Array, Float, Int
+from tracewire.execution.run import Run
 from tracewire.methods.auto.lagged.design import Design
 
 # A chunk is small enough for the processor's cache, but has the rows that matrix products need to run at speed.
 CHUNK_VALUES = 500_000
-FEWEST_CHUNK_ROWS = 256
+FEWEST_CHUNK_ROWS = 1024
+FEWEST_CHUNKS_A_PART, MOST_PARTS = 4, 8
 # Tables of up to this many values in all are fetched once and kept.
 KEPT_VALUES = 6_000_000
 
@@ -93,7 +96,7 @@ class SharedGram(Gram):
         unusable = ~design.usable[targets]
         self.matrix = whole[None]
         if unusable.any():
-            self.matrix = np.stack([whole - whole_gram(design, np.flatnonzero(lost)) for lost in unusable])
+            self.matrix = np.stack([whole - _of_some_rows(design, np.flatnonzero(lost)) for lost in unusable])
 
     def chunks(self) -> Iterator[Chunk]:
         for rows in _row_chunks(len(self.design.transitions), self.matrix.shape[1]):
@@ -101,20 +104,32 @@ class SharedGram(Gram):
 
 
 class OwnGram(Gram):
-    """Each target has its own sources, and is itself the first of them."""
+    """Each target has its own sources, and is itself the first of them. Their sums are read from `whole`, if given."""
 
-    def __init__(self, design: Design, sources: Int[Array, "target source"]) -> None:
+    def __init__(
+        self, design: Design, sources: Int[Array, "target source"], whole: Float[Array, "column column"] | None
+    ) -> None:
         first = np.zeros(len(sources), int)
         super().__init__(design, sources.shape[1], first, first)
         self.nodes, self.width = sources, self.ones_column + 1 + 2 * design.features
-        self.matrix = np.zeros((len(sources), self.width, self.width))
-        self.kept: list[Chunk] = []
         is_kept = len(sources) * self.width * len(design.transitions) <= KEPT_VALUES
-        for targets, rows, tables in self._fetched():
+        self.kept = list(self._fetched()) if is_kept else []
+        self.matrix = self._summed() if whole is None else self._read_from(whole)
+
+    def _summed(self) -> Float[Array, "target column column"]:
+        matrix = np.empty((len(self.nodes), self.width, self.width))
+        for targets, rows, tables in self.chunks():
             exact = tables.astype(float)
-            self.matrix[targets] += exact @ exact.mT
-            if is_kept:
-                self.kept.append((targets, rows, tables))
+            if rows.start == 0:
+                np.matmul(exact, exact.mT, out=matrix[targets])
+            else:
+                matrix[targets] += exact @ exact.mT
+        return matrix
+
+    def _read_from(self, whole: Float[Array, "column column"]) -> Float[Array, "target column column"]:
+        shared = SharedGram(self.design, whole, self.nodes[:, 0])
+        others = [shared.own_columns(0), shared.response_columns(1), shared.response_columns(2)]
+        return shared.among(np.hstack([shared.past_columns(self.nodes), *others]))
 
     def chunks(self) -> Iterator[Chunk]:
         return iter(self.kept) if self.kept else self._fetched()
@@ -132,11 +147,21 @@ class OwnGram(Gram):
                 yield targets, rows, tables if usable.all() else tables * usable
 
 
-def whole_gram(design: Design, rows: Int[Array, "row"] | None = None) -> Float[Array, "column column"]:
-    """Of the table that holds every node, over some rows or all."""
-    chunks = _row_chunks(len(design.transitions if rows is None else rows), design.nodes * design.terms)
-    tables = (_whole_table(design, chunk if rows is None else rows[chunk]) for chunk in chunks)
+def whole_gram(design: Design, run: Run) -> Float[Array, "column column"]:
+    """Of the table that holds every node. Long data are summed in a few parts, side by side."""
+    chunks = _row_chunks(len(design.transitions), design.nodes * design.terms)
+    size = max(FEWEST_CHUNKS_A_PART, math.ceil(len(chunks) / MOST_PARTS))
+    parts = [chunks[start : start + size] for start in range(0, len(chunks), size)]
+    return np.asarray(sum(run.each(lambda part: _summed_over(design, part), parts)))
+
+
+def _summed_over(design: Design, chunks: Sequence[slice | Int[Array, "row"]]) -> Float[Array, "column column"]:
+    tables = (_whole_table(design, rows) for rows in chunks)
     return np.asarray(sum(table @ table.T for table in tables))
+
+
+def _of_some_rows(design: Design, rows: Int[Array, "row"]) -> Float[Array, "column column"]:
+    return _summed_over(design, [rows[chunk] for chunk in _row_chunks(len(rows), design.nodes * design.terms)])
 
 
 def weighted_sums(
