@@ -1,6 +1,7 @@
 """Runs the stages in their order: locate, parse, roles, arrange."""
 
 import dataclasses
+import math
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -50,7 +51,7 @@ def _has_no_names(cells: list[str]) -> bool:
 def _require_readable_width(text: Text, layout: Layout) -> None:
     """Before the slow work on each column. Nodes are guessed to be in rows only where the rows have names."""
     later = text.lines[len(text.lines) // 2 :]
-    sample = [line for line in later[:: -(-len(later) // SAMPLED_LINES)] if not text.is_blank(line)]
+    sample = [line for line in later[:: math.ceil(len(later) / SAMPLED_LINES)] if not text.is_blank(line)]
     if layout.lines or min(map(len, sample), default=0) < 2 * MAX_FITTED_NODES:
         return
     rows = [text.cells(line) for line in sample]

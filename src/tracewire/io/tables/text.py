@@ -8,6 +8,8 @@ import re
 import zlib
 from pathlib import Path
 
+from bs4 import UnicodeDammit
+
 from tracewire.errors import DataError
 from tracewire.io.layout import Layout
 from tracewire.io.tables.cells import is_number
@@ -106,10 +108,6 @@ def _decoded(path: Path, encoding: str | None) -> tuple[str, str]:
             return data.decode(encoding), encoding
     except (OSError, EOFError, zlib.error, UnicodeError, LookupError) as error:
         raise DataError(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}") from error
-    if data.isascii() and b"\0" not in data:
-        return data.decode(), "utf-8"
-    from bs4 import UnicodeDammit  # which takes longer to import than most files take to read
-
     # Latin-1 has the five bytes that Windows-1252 lacks, so nothing is left to a statistical guess.
     decoded = UnicodeDammit(data, user_encodings=["utf-8", "cp1252", "latin-1"])
     # A logger that loses power leaves the rest of its last block as zeros.
