@@ -16,6 +16,7 @@ from tracewire.arrays import Array, Int
 from tracewire.errors import DataError
 from tracewire.execution.run import Run
 from tracewire.limits import MOST_PARTS, require_few_parts, require_memory
+from tracewire.methods.auto.evidence.shortlist import ALL_JUDGED_NODES
 from tracewire.methods.base import Method
 from tracewire.network import Network, from_tree
 from tracewire.series import Series
@@ -23,7 +24,6 @@ from tracewire.series import Series
 BYTES_A_PAIR = 80  # about ten matrices of doubles
 # A shortlisted network has grades and three masks, and about a hundred listed pairs a node.
 SHORTLISTED_BYTES_A_PAIR, SHORTLISTED_BYTES_A_NODE = 4, 6000
-SHORTLISTED_FROM = 301
 
 
 def _ticks(study: Study, spans: Sequence[Span]) -> list[Int[Array, "time"]]:
@@ -82,7 +82,7 @@ def _windows(study: Study, spans: Sequence[Span], size: int, stride: int) -> Ite
 
 
 def _bytes_of_a_network(nodes: int, method: Method) -> int:
-    if method.shortlists and nodes >= SHORTLISTED_FROM:
+    if method.shortlists and nodes > ALL_JUDGED_NODES:
         return nodes**2 * SHORTLISTED_BYTES_A_PAIR + nodes * SHORTLISTED_BYTES_A_NODE
     return nodes**2 * BYTES_A_PAIR
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from tracewire.arrays import Array, Bool, Float, Int
 from tracewire.methods.base import Problem
+from tracewire.numerics.ranking import rank_among_equals
 from tracewire.numerics.rows import groups_alike, magnitude, missing_nodes, standardise
 
 FOLDS = 5
@@ -90,8 +91,7 @@ class _Steps(NamedTuple):
 
 def _families(parents: Parents) -> dict[int, _Family]:
     order = np.lexsort((parents.source, -parents.score, parents.target))
-    targets = parents.target[order]
-    order = order[np.arange(len(order)) - np.searchsorted(targets, targets) < MOST_PARENTS]
+    order = order[rank_among_equals(parents.target[order]) < MOST_PARENTS]
     families: dict[int, _Family] = {}
     for source, target, _, is_same_step in zip(*(field[order].tolist() for field in parents), strict=True):
         family = families.setdefault(target, _Family([target], []))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tracewire.arrays import Bools, Floats
+from tracewire.arrays import Bools, Floats, Ints
 
 
 def q_values(p_value: Floats, tested: Bools) -> Floats:
@@ -19,3 +19,8 @@ def q_values(p_value: Floats, tested: Bools) -> Floats:
     values[order] = np.minimum.accumulate(np.minimum(ranked, 1)[::-1])[::-1]
     adjusted[under_one] = values
     return adjusted
+
+
+def rank_among_equals(rising: Ints) -> Ints:
+    """How many equal entries come before each. With edges sorted by target and then merit, 0 is a target's best."""
+    return np.arange(len(rising)) - np.searchsorted(rising, rising)

@@ -11,6 +11,7 @@ from tracewire.errors import counted
 from tracewire.execution.run import Run
 from tracewire.execution.workers import local_cores
 from tracewire.limits import available_bytes, require_memory
+from tracewire.matrices import Matrix
 from tracewire.methods.auto import Auto, unlisted
 from tracewire.methods.auto.carriers import carried_columns
 from tracewire.methods.auto.evidence import shortlist, spacing
@@ -18,7 +19,6 @@ from tracewire.methods.auto.evidence.gathering import gather
 from tracewire.methods.auto.judge.hearing import judged
 from tracewire.methods.auto.judge.stored import shipped
 from tracewire.methods.auto.lagged.fitting import Settings
-from tracewire.methods.auto.pairs import Matrix
 from tracewire.methods.auto.verdict import (
     Tally,
     believed_columns,
@@ -141,7 +141,7 @@ def _lag_times(lag: Floats, lags: int, problem: Problem) -> Floats:
     return lag * np.where(lag > lags, spacing.typical_step(problem.times), spacing.short_step(problem.times))
 
 
-def _matrix(found: Assessment, values: Float[Array, "edge"], elsewhere: Floats | float) -> Matrix | Shortlisted:
+def _matrix(found: Assessment, values: Float[Array, "edge"], elsewhere: Floats | float) -> Matrix:
     """`elsewhere` is the value of the other pairs: one for all, or by grades."""
     if values.dtype.kind == "f":
         values = values.astype(pair_dtype(len(found.grades)), copy=False)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tracewire.arrays import Array, Bool, Float, Floats, Int, Ints
+from tracewire.matrices import pairs_of
 from tracewire.methods.tabular import pair_dtype
 
 Columns = Float[Array, "row node"]
@@ -116,7 +117,7 @@ class PairList:
 
     @classmethod
     def among(cls, chosen: Bool[Array, "source target"]) -> "PairList":
-        edges = np.array(np.divmod(np.flatnonzero(chosen), len(chosen)))
+        edges = np.array(pairs_of(chosen))
         return cls.of(edges[:, edges[0] != edges[1]], len(chosen))
 
     @property

@@ -8,6 +8,7 @@ from tracewire.arrays import Array, Bool, Float, Floats, Int
 from tracewire.methods.auto.evidence.table import OWN_LAGS, Scaled, Table, dot_columns, rows_of
 from tracewire.methods.auto.pairs import Directed, Pairing, PairList
 from tracewire.methods.auto.screen import shifted
+from tracewire.numerics.ranking import rank_among_equals
 
 LONGEST_DELAY = 60
 # A delay is sought only while a run holds it this many times over.
@@ -137,7 +138,7 @@ def _best_rivals(
     places = np.flatnonzero(possible)
     places = places[np.lexsort((at.sources.take(places), -np.abs(found.peak.take(places)), at.targets.take(places)))]
     targets = at.targets.take(places)
-    slot = np.arange(len(places)) - np.searchsorted(targets, targets)
+    slot = rank_among_equals(targets)
     kept = slot < np.minimum(RIVALS, table.stepped.sum(0) // ROWS_A_RIVAL)[targets]
     best = np.full((at.nodes, RIVALS), -1)
     best[targets[kept], slot[kept]] = places[kept]

@@ -11,6 +11,7 @@ from tracewire.methods.auto.lagged.evidence import Consulted
 from tracewire.methods.auto.lagged.fitting import VIEWS, LaggedFit
 from tracewire.methods.auto.pairs import Picks
 from tracewire.methods.auto.screen import Screen
+from tracewire.numerics.ranking import rank_among_equals
 
 # Of the sources that the search looked at closely, each target's best are listed.
 KEPT_CLOSE = 8
@@ -44,5 +45,5 @@ def lagged_screens(lagged: Consulted, sources: Sources) -> dict[str, Screen]:
 def best_close(fit: LaggedFit) -> Picks:
     targets, sources = np.divmod(fit.close, len(fit.fitted))
     order = np.lexsort((-np.sum([signed_root(fit.at_close[name]) for name in VIEWS], axis=0), targets))
-    kept = order[np.arange(len(order)) - np.searchsorted(targets, targets) < KEPT_CLOSE]
+    kept = order[rank_among_equals(targets) < KEPT_CLOSE]
     return Picks(sources[kept], targets[kept])

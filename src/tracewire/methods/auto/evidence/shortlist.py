@@ -7,6 +7,7 @@ import numpy as np
 
 from tracewire.arrays import Array, Bool, Float, Floats, Int, Ints
 from tracewire.execution.run import Run
+from tracewire.matrices import count_of, pairs_of
 from tracewire.methods.auto.evidence.rivals import Sample
 from tracewire.methods.auto.pairs import PairList, Picks
 from tracewire.methods.auto.screen import Merit, Screen, packed_columns, take_best, unpacked
@@ -56,7 +57,7 @@ class Block(NamedTuple):
 
 
 def is_large(possible: Bool[Array, "source target"]) -> bool:
-    return len(possible) > ALL_JUDGED_NODES and int(np.count_nonzero(possible)) > ALL_JUDGED_A_NODE * len(possible)
+    return len(possible) > ALL_JUDGED_NODES and count_of(possible) > ALL_JUDGED_A_NODE * len(possible)
 
 
 def shortlist(
@@ -86,7 +87,7 @@ def shortlist(
     found = [results[index] for index in range(len(blocks))]
     best_sources = np.concatenate([result["best sources"] for result in found])
     place, slot = np.nonzero(best_sources >= 0)
-    wanted = np.divmod(np.flatnonzero(pairs.required if is_large(pairs.reported) else pairs.reported), nodes)
+    wanted = pairs_of(pairs.required if is_large(pairs.reported) else pairs.reported)
     picks = [(sources[best_sources[place, slot]], targets[place]), _best_targets(found, sources), known, wanted]
     picked = PairList.of(np.concatenate(picks, axis=1), nodes)
     drawn = _drawn(possible, sources, targets, run.seed)
