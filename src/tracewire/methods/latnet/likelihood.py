@@ -84,32 +84,35 @@ def noise_covariance(
 
 
 def _by_kernel(
-    xp: Any, alpha: Float[Any, "sample time block axis"], precision: Float[Any, "sample time axis"]
+    xp: Any, alpha: Float[Any, "sample axis block time"], precision: Float[Any, "sample axis time"]
 ) -> Float[Any, "time time"]:
     """½ (ααᵀ − diag Σ_i 1/d)."""
-    samples, steps, blocks, _ = alpha.shape
-    time_first = xp.reshape(xp.permute_dims(alpha, (1, 0, 2, 3)), (steps, -1))
-    diagonal = _identity(xp, steps, alpha) * xp.sum(precision, axis=(0, 2))
-    return (time_first @ time_first.mT - blocks * diagonal) / (2 * samples)
+    samples, _, blocks, steps = alpha.shape
+    time_last = xp.reshape(alpha, (-1, steps))
+    diagonal = _identity(xp, steps, alpha) * xp.sum(precision, axis=(0, 1))
+    return (time_last.mT @ time_last - blocks * diagonal) / (2 * samples)
 
 
 def _gaussian(xp: Any, group: Rotated, covariance: _Covariance, with_kernel: bool) -> _Gaussian:
-    """One group's part, from R̃ = QᵀRU, d = k + c and α = R̃/d."""
+    """One group's part, from R̃ = QᵀRU, d = k + c and α = R̃/d.
+
+    Time is the last axis, since it is the longest, and all samples share each product with the data.
+    """
     steps, blocks, nodes = group.values.shape
-    rows = xp.reshape(group.values, (-1, nodes))
-    residual = xp.reshape(rows @ covariance.projection, (-1, steps, blocks, nodes))
-    variance = group.spectrum[:, None] + covariance.spectrum[:, None, :]
-    precision = 1 / variance
-    alpha = residual * precision[:, :, None, :]
-    alpha_rows = xp.reshape(alpha, (-1, steps * blocks, nodes))
-    diagonal = (xp.ones_like(group.spectrum) @ precision)[:, None, :] * _identity(xp, nodes, rows)
-    against_projection = alpha_rows.mT @ rows
+    rows = xp.reshape(xp.permute_dims(group.values, (1, 0, 2)), (-1, nodes))
+    to_axes = xp.reshape(covariance.projection.mT, (-1, nodes))
+    precision = 1 / (covariance.spectrum[..., None] + group.spectrum)
+    alpha = xp.reshape(to_axes @ rows.mT, (-1, nodes, blocks, steps))
+    alpha *= precision[:, :, None, :]
+    alpha_rows = xp.reshape(alpha, (-1, nodes, blocks * steps))
+    diagonal = (precision @ xp.ones_like(group.spectrum))[:, None, :] * _identity(xp, nodes, rows)
+    against_projection = xp.reshape(xp.reshape(alpha, (-1, blocks * steps)) @ rows, (-1, nodes, nodes))
     # Σ R̃α, without another pass over the steps.
     squares = xp.sum(against_projection * covariance.projection.mT, axis=(1, 2))
     return _Gaussian(
-        value=-(squares + blocks * xp.sum(xp.log(variance), axis=(1, 2))) / 2,
+        value=(blocks * xp.sum(xp.log(precision), axis=(1, 2)) - squares) / 2,
         against_projection=against_projection,
-        by_covariance=(alpha_rows.mT @ alpha_rows - blocks * diagonal) / 2,
+        by_covariance=(alpha_rows @ alpha_rows.mT - blocks * diagonal) / 2,
         by_kernel=[_by_kernel(xp, alpha, precision)] if with_kernel else [],
     )
 
