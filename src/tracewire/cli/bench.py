@@ -37,8 +37,11 @@ def bench(
     out = out or Path("results", Path(grid).stem)
     summaries, inputs = [out / name for name in SUMMARY_FILES], [Path(grid), *files_of(cells)]
     require_free(summaries, inputs)
+    # JAX gives the first process most of an accelerator's memory, so there the cells share one, and take turns.
+    on_cpu = device == "cpu"
+    jobs = 1 if jobs is None and not on_cpu else jobs
     with locked(out):
-        with workers(jobs, scheduler, processes=True) as executor, progress() as report:
+        with workers(jobs, scheduler, processes=on_cpu) as executor, progress() as report:
             found = run_grid(cells, out, executor, resume=resume, device=device, progress=report)
         with claiming(summaries, inputs):
             summary = write_summary(title, found, out)

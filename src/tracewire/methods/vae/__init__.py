@@ -69,7 +69,9 @@ class NRI(Method):
     width: int = option(32, "Units in a hidden layer.", least=2)
     dropout: float = option(0.0, "Dropout rate.", least=0, most=0.95)
     decoder: Literal["light", "paper"] = option("light", "One hidden layer for a message, or the MLPs of Eq. 5-6.")
-    history: int = option(3, "Recent steps that the decoder sees of each node.", least=1)
+    history: int | None = option(
+        None, "Recent steps that the decoder sees of each node. None is 3 to 8, by the data's size.", least=1
+    )
     rollout: int = option(1, "Steps predicted from the decoder's own predictions.", least=1)
     identity: bool = option(True, "Let each node add weights of its own.")
     scaling: Literal["standard", "range"] = option("standard", "Standardise nodes, or map them to [-1, 1].")

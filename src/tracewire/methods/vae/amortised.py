@@ -12,8 +12,8 @@ import numpy as np
 from tracewire.methods.base import Estimate, Problem, Trained
 from tracewire.methods.vae import fitting
 from tracewire.methods.vae.acd import PoolingEncoder, acd
-from tracewire.methods.vae.model import GraphVAE, split_weights
-from tracewire.methods.vae.parts import Context, Logits
+from tracewire.methods.vae.model import GraphVAE, encode, split_weights
+from tracewire.methods.vae.parts import Context
 from tracewire.methods.vae.recipes import Sizes
 from tracewire.methods.vae.training import VAESetup, VAEState
 from tracewire.methods.vae.wiring import Wiring
@@ -63,14 +63,6 @@ def _models(options: "ACD", learned: Mapping[str, Any], places: Int[Array, "node
     return models
 
 
-@eqx.filter_jit
-def _logits(model: GraphVAE, values: Float[Any, "node chunk time feature"], context: Context) -> Logits:
-    logits = eqx.nn.inference_mode(model.encoder)(values, context, jax.random.key(0))
-    for constraint in model.constraints:
-        logits = constraint(logits, context.wiring)
-    return logits
-
-
 def _chunk_rows(start: int, end: int, length: int) -> Int[Array, "chunk time"]:
     """Whole chunks that cover a trajectory, overlapping if need be. A shorter one is padded with its last step."""
     firsts = np.minimum(np.arange(start, end - 1, length), max(start, end - 1 - length))
@@ -90,7 +82,7 @@ def _by_trajectory(
     total = np.zeros((len(counts), *wiring.open.shape, model.edges.types))
     for first in range(0, len(chunks), AT_ONCE):
         chosen = chunks[first : first + AT_ONCE]
-        logits = np.asarray(_logits(model, values[:, np.resize(chosen, (AT_ONCE, length + 1))], context))
+        logits = np.asarray(encode(model, values[:, np.resize(chosen, (AT_ONCE, length + 1))], context))
         chance = model.edges.final_chance(logits[:, :, : len(chosen)], required)
         np.add.at(total, trajectory[first : first + AT_ONCE], np.moveaxis(chance, 2, 0))
     return total / counts[:, None, None, None]

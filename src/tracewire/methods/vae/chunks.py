@@ -5,6 +5,7 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from array_api_compat import array_namespace
 
 from tracewire.methods.base import Problem
 from tracewire.runtime.arrays import Array, Bool, Float, Int
@@ -30,6 +31,12 @@ class Batch(NamedTuple):
     following: Float[Any, "node chunk time feature"]
     counted: Float[Any, "node chunk time 1"]
     imposed: Bool[Any, "node chunk time 1"]
+
+    @property
+    def values(self) -> Float[Any, "node chunk time+1 feature"]:
+        """Each chunk from its first step to its last."""
+        first = self.recent[:, :, :1, : self.following.shape[-1]]
+        return array_namespace(first).concat([first, self.following], axis=2)
 
 
 def _to_unit_range(values: Float[Array, "row node feature"]) -> Float[Array, "row node feature"]:

@@ -32,12 +32,21 @@ FEWEST_TRANSITIONS = 2000
 NEAR_CERTAIN = 1e-15
 
 
-def _require_size(options: "NRI", problem: Problem, batch: int, slots: int) -> None:
+def _usual_history(problem: Problem) -> int:
+    """With too few steps, other nodes stand in for a hidden state and pass for causes; with too many, noise is learned.
+
+    So they grow with the cube root of the data, as the order of an autoregression may (Berk 1974).
+    """
+    transitions = sum(len(run) - 1 for run in problem.trajectories)
+    return int(np.clip(round(transitions ** (1 / 3) / 5), 3, 8))
+
+
+def _require_size(options: "NRI", problem: Problem, batch: int, history: int, slots: int) -> None:
     """A rough count of the float32 values that are held for each node of each chunk."""
     steps = min(options.chunk, max(map(len, problem.trajectories)))
     for_edges = slots * options.width * (6 * steps * options.edge_types + 40)
     for_node = 60 * steps * options.width
-    inputs = 3 * ROUND_STEPS * steps * problem.features * (options.history + 2)
+    inputs = 3 * ROUND_STEPS * steps * problem.features * (history + 2)
     side_by_side = min(options.restarts, 2)
     require_memory(
         4 * batch * problem.nodes * (for_edges + for_node + inputs) * side_by_side,
@@ -54,11 +63,12 @@ def _with_python_numbers(options: "NRI") -> "NRI":
 
 def set_up(recipe: Recipe, options: "NRI", problem: Problem, run: Run) -> tuple[VAESetup, list[str]]:
     """The setup, and notes on it."""
-    options = _with_python_numbers(options)
+    history = int(options.history or _usual_history(problem))
+    options = dataclasses.replace(_with_python_numbers(options), history=history)
     batch = options.batch or (128 if problem.nodes <= 10 else 64)
     most_sources = int(problem.controls.sum(0).max())
     slots = slots_for(problem, options.candidates)
-    _require_size(options, problem, batch, slots)
+    _require_size(options, problem, batch, history, slots)
     edges, notes = problem.controls, []
     if slots < most_sources:
         edges = shortlist(problem, run, slots)
@@ -69,7 +79,7 @@ def set_up(recipe: Recipe, options: "NRI", problem: Problem, run: Run) -> tuple[
     chunks = Chunks(
         problem,
         steps=options.chunk,
-        history=options.history,
+        history=history,
         rollout=options.rollout,
         unit_range=options.scaling == "range",
     )

@@ -1,4 +1,4 @@
-"""A VAE whose latent variable is a graph, made of parts; and its two compiled uses, to train and to evaluate."""
+"""A VAE whose latent variable is a graph, made of parts; and its compiled uses: to train, evaluate and encode."""
 
 import dataclasses
 from typing import Any, NamedTuple
@@ -11,7 +11,7 @@ from jax.flatten_util import ravel_pytree
 
 from tracewire.methods.vae.chunks import Batch
 from tracewire.methods.vae.edges import EdgeDistribution
-from tracewire.methods.vae.optimisers import Moments, Optimiser, Point
+from tracewire.methods.vae.optimisers import Levels, Moments, Optimiser, Point
 from tracewire.methods.vae.parts import (
     Constraint,
     Context,
@@ -60,14 +60,17 @@ class GraphVAE(eqx.Module):
     def with_terms(self, *terms: LossTerm) -> "GraphVAE":
         return dataclasses.replace(self, terms=(*self.terms, *terms))
 
+    def logits(self, values: Float[Any, "node chunk time feature"], context: Context, key: Array) -> Logits:
+        logits = self.encoder(values, context, key)
+        for constraint in self.constraints:
+            logits = constraint(logits, context.wiring)
+        return logits
+
     def __call__(self, batch: Batch, context: Context, gumbel: Array | None, key: Array) -> Forward:
         """Without `gumbel` no graph is sampled: each edge is on as far as it is likely."""
         encoder_key, decoder_key = jax.random.split(key)
-        first_values = batch.recent[:, :, :1, : batch.following.shape[-1]]
-        values = jnp.concatenate([first_values, batch.following], axis=2)
-        logits = self.encoder(values, context, encoder_key)
-        for constraint in self.constraints:
-            logits = constraint(logits, context.wiring)
+        values = batch.values
+        logits = self.logits(values, context, encoder_key)
         log_chance = self.edges.log_chance(logits, context.stage)
         chance = jnp.exp(log_chance)
         graph = chance if gumbel is None else self.edges.sample(log_chance, gumbel, context.stage)
@@ -77,7 +80,7 @@ class GraphVAE(eqx.Module):
 
     def losses(
         self, batch: Batch, context: Context, draws: Draws, memories: Memories | None = None
-    ) -> tuple[Float[Array, "2"], Memories]:
+    ) -> tuple[Levels, Memories]:
         """The upper loss and the lower; and the memories to carry into the next chunks."""
         forward = self(batch, context, draws.gumbel, jax.random.key(draws.seed))._replace(memories=memories)
         totals: dict[Level, Array] = {"upper": jnp.zeros(()), "lower": jnp.zeros(())}
@@ -88,7 +91,7 @@ class GraphVAE(eqx.Module):
             if "upper" in term.levels and (self.shares_penalties or "lower" not in term.levels):
                 totals["upper"] += weighted
         carried = {term.name: term.memory_after(forward) for term in self.remembering}
-        return jnp.stack([totals["upper"], totals["lower"]]), carried
+        return (totals["upper"], totals["lower"]), carried
 
 
 def split_weights(model: GraphVAE) -> tuple[GraphVAE, GraphVAE]:
@@ -115,7 +118,7 @@ def train(
         (point, moments, memories), (batch, step_draws) = state, inputs
         memories = {name: jnp.where(step_draws.continues[:, None], memories[name], at_rest[name]) for name in at_rest}
 
-        def losses(at: Point) -> tuple[Float[Array, "2"], Memories]:
+        def losses(at: Point) -> tuple[Levels, Memories]:
             return eqx.combine(unravel(at), rest).losses(batch, context, step_draws, memories)
 
         return optimiser.step(losses, point, moments, rate, weight_count(weights.terms)), None
@@ -129,3 +132,9 @@ def evaluate(model: GraphVAE, batch: Batch, context: Context) -> tuple[dict[str,
     """The unweighted terms and the logits, with nothing sampled or dropped."""
     forward = eqx.nn.inference_mode(model)(batch, context, None, jax.random.key(0))
     return {term.name: term(forward, context) for term in model.terms}, forward.logits
+
+
+@eqx.filter_jit
+def encode(model: GraphVAE, values: Float[Any, "node chunk time feature"], context: Context) -> Logits:
+    """The logits alone, which cost a small part of what the decoder does."""
+    return eqx.nn.inference_mode(model).logits(values, context, jax.random.key(0))

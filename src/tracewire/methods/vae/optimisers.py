@@ -18,7 +18,9 @@ from jax import Array
 from tracewire.runtime.arrays import Float
 
 Point = Float[Array, "weight"]
-Losses = Callable[[Point], tuple[Float[Array, "2"], Any]]
+# A tuple and not an array, so that the gradient of one loss skips what only the other depends on.
+Levels = tuple[Float[Array, ""], Float[Array, ""]]
+Losses = Callable[[Point], tuple[Levels, Any]]
 Moments = Any
 UPPER, LOWER = 0, 1
 
@@ -46,7 +48,7 @@ class Optimiser(eqx.Module):
         return point - rate * update, moments, by_product
 
 
-def _gradient(losses: Losses, point: Point, of: Callable[[Float[Array, "2"]], Array]) -> tuple[Point, Any]:
+def _gradient(losses: Losses, point: Point, of: Callable[[Levels], Array]) -> tuple[Point, Any]:
     def loss(at: Point) -> tuple[Array, Any]:
         values, by_product = losses(at)
         return of(values), by_product
@@ -65,7 +67,7 @@ class SumOfLevels(Optimiser):
     """Minimise the sum of the two losses."""
 
     def direction(self, losses: Losses, point: Point, rate: Array, psi_size: int) -> tuple[Point, Any]:
-        return _gradient(losses, point, of=jnp.sum)
+        return _gradient(losses, point, of=lambda values: values[UPPER] + values[LOWER])
 
 
 class BOME(Optimiser):
@@ -99,14 +101,18 @@ class BOME(Optimiser):
 
     def direction(self, losses: Losses, point: Point, rate: Array, psi_size: int) -> tuple[Point, Any]:
         """∇upper + λ∇q̂, with the least λ that makes q̂ fall at the rate φ."""
-        values, pull_back, by_product = jax.vjp(losses, point, has_aux=True)
-        (gradients,) = jax.vmap(pull_back)(jnp.eye(2))
-        gap, gap_gradient = values[LOWER], gradients[LOWER]
+        values, slopes, by_product = jax.linearize(losses, point, has_aux=True)
+
+        def gradient(level: int) -> Point:
+            (found,) = jax.linear_transpose(lambda move: slopes(move)[level], point)(jnp.ones(()))
+            return jnp.asarray(found)
+
+        upper_gradient, gap, gap_gradient = gradient(UPPER), values[LOWER], gradient(LOWER)
         if self.lower_uses_psi or self.barrier == "value":
             floor, floor_gradient = self._floor(losses, point, rate, psi_size)
             gap, gap_gradient = gap - floor, gap_gradient - floor_gradient
         squared_norm = gap_gradient @ gap_gradient
         phi = self.eta * (squared_norm if self.barrier == "gradient" else jnp.maximum(gap, 0))
-        shortfall = jnp.maximum(phi - gradients[UPPER] @ gap_gradient, 0)
+        shortfall = jnp.maximum(phi - upper_gradient @ gap_gradient, 0)
         multiplier = jnp.where(squared_norm > 0, shortfall / squared_norm, 0)
-        return gradients[UPPER] + multiplier * gap_gradient, by_product
+        return upper_gradient + multiplier * gap_gradient, by_product

@@ -91,6 +91,7 @@ def decoder_of(options: "NRI", sizes: Sizes, rng: np.random.Generator, messages:
     # With every type active no gate can shut, and a quiet last layer would only learn more slowly.
     light = functools.partial(MLPDecoder, output_scale=QUIET_OUTPUT_SCALE if options.null_edge else 1.0)
     kind = light if options.decoder == "light" else PaperDecoder
+    assert options.history, "fitting.set_up has chosen it"
     return kind(
         rng,
         nodes=sizes.nodes if tells_nodes_apart else None,

@@ -3,7 +3,7 @@
 import dataclasses
 import math
 import socket
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import equinox as eqx
@@ -12,10 +12,10 @@ import numpy as np
 import scipy
 
 from tracewire.methods.restarts import AT_STEP_LIMIT, DIVERGED, TrainingState
-from tracewire.methods.vae.chunks import Chunks
+from tracewire.methods.vae.chunks import Batch, Chunks
 from tracewire.methods.vae.edges import EdgeDistribution
 from tracewire.methods.vae.feedback import Feedback
-from tracewire.methods.vae.model import Draws, GraphVAE, evaluate, split_weights, train, weight_count
+from tracewire.methods.vae.model import Draws, GraphVAE, encode, evaluate, split_weights, train, weight_count
 from tracewire.methods.vae.optimisers import Moments
 from tracewire.methods.vae.parts import Context
 from tracewire.methods.vae.recipes import Composition, Sizes
@@ -174,9 +174,13 @@ def _trained_for_a_round(
     return model, dataclasses.replace(state, step=state.step + steps, trained=trained)
 
 
+def _in_whole_batches(setup: VAESetup, chunks: Int[Array, "chunk"]) -> Iterator[Batch]:
+    """The last is filled up with the first chunks, so that one compiled program serves all."""
+    return map(setup.chunks.batch, np.resize(chunks, (math.ceil(len(chunks) / setup.batch), setup.batch)))
+
+
 def _survey(setup: VAESetup, model: GraphVAE, context: Context, chunks: Int[Array, "chunk"]) -> GraphSurvey:
-    whole_batches = np.resize(chunks, (math.ceil(len(chunks) / setup.batch), setup.batch))
-    found = [evaluate(model, setup.chunks.batch(chosen), context) for chosen in whole_batches]
+    found = [evaluate(model, batch, context) for batch in _in_whole_batches(setup, chunks)]
     terms, logits = zip(*jax.device_get(found), strict=True)
     means = {name: float(np.mean([each[name] for each in terms])) for name in terms[0]}
     return GraphSurvey(means, np.concatenate(logits, axis=2)[:, :, : len(chunks)])
@@ -185,7 +189,8 @@ def _survey(setup: VAESetup, model: GraphVAE, context: Context, chunks: Int[Arra
 def _by_trajectory(setup: VAESetup, model: GraphVAE, context: Context) -> Float[Array, "trajectory target slot type"]:
     # Chunks are mixed, since batch normalisation pools a batch.
     order = setup.random().permutation(len(setup.chunks))
-    chance = model.edges.final_chance(_survey(setup, model, context, order).logits, setup.required)
+    logits = np.concatenate([encode(model, batch.values, context) for batch in _in_whole_batches(setup, order)], axis=2)
+    chance = model.edges.final_chance(logits[:, :, : len(order)], setup.required)
     by_chunk = np.moveaxis(chance, 2, 0)
     counts = np.bincount(setup.chunks.trajectory).astype(np.float32)
     total = np.zeros((len(counts), *by_chunk.shape[1:]), np.float32)
