@@ -12,6 +12,7 @@ import warnings
 from pathlib import Path
 from unittest import mock
 
+import numpy as np
 import pandas as pd
 from sklearn.metrics import roc_auc_score
 
@@ -21,19 +22,29 @@ from tracewire.bench.running import shuffled_data
 from tracewire.methods.vae import fitting, training
 
 
-def recording(truth, curve):
+def in_the_fits_order(truth, series, chunks):
+    """`infer` puts the nodes in an order of its own. Each is known by its first values."""
+    seen = chunks.batch(np.array([0])).values[:, 0, :, 0]
+    given = series.trajectories[0][: chunks.last[0] + 2, :, 0].T
+    order = np.corrcoef(seen[:, : given.shape[1]], given)[: len(given), len(given) :].argmax(1)
+    assert len(set(order)) == len(order)
+    return truth[np.ix_(order, order)]
+
+
+def recording(series, truth, curve):
     """`training.advance`, which also scores the graph that the fit would return if it ended there."""
 
     def advance(setup, before):
         began = time.process_time()
         state = training.advance(setup, before)
         is_open = setup.wiring.open > 0
+        is_edge = in_the_fits_order(truth, series, setup.chunks)[setup.wiring.pairs]
         chance = state.best_chance if state.best_by_trajectory is None else state.best_by_trajectory.mean(0)
         row = {
             "epoch": len(state.history["prediction"]),
             "step": state.step,
             "seconds": time.process_time() - began,
-            "auroc": 100 * roc_auc_score(truth[setup.wiring.pairs][is_open], chance[..., 1][is_open]),
+            "auroc": 100 * roc_auc_score(is_edge[is_open], chance[..., 1][is_open]),
             **{name: losses[-1] for name, losses in state.history.items()},
         }
         pd.DataFrame([row]).to_csv(curve, mode="a", header=not curve.exists(), index=False, float_format="%.5g")
@@ -56,7 +67,7 @@ def main():
     given.folder.mkdir(parents=True, exist_ok=True)
     running = {"jobs": 1, "device": given.device, "checkpoint": given.folder / "checkpoint", "resume": True}
     warnings.simplefilter("ignore", tw.DataWarning)
-    with mock.patch.object(fitting, "advance", recording(truth, given.folder / "curve.csv")):
+    with mock.patch.object(fitting, "advance", recording(series, truth, given.folder / "curve.csv")):
         network = tw.infer(series, given.method, given.seed, preset="paper", **running, **options)
     print(f"{network.status}: AUROC {100 * tw.score(network, truth).auroc:.1f}")
 

@@ -2,12 +2,14 @@ import json
 import re
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
 import tracewire as tw
+from tracewire.bench import running
 from tracewire.bench.grid import load_grid, shipped_grids
 
 
@@ -79,6 +81,19 @@ def test_bench_runs_a_grid(command, chain_file):
     assert status == 0 and len(cells) == 8 and (cells.query("steps == 600").auroc == 1).all()
     assert "| chain | 600 | auto | 100.0 ± 0.0 | 12.5 |" in out and "granger needs" in err
     assert Path("found/curves.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_on_a_gpu_the_cells_of_a_grid_take_turns_in_one_process(command, monkeypatch):
+    run_cell, places = running.run_cell, []
+
+    def noting_its_place(device, cell):
+        places.append((device, threading.get_ident()))
+        return run_cell(device, cell)
+
+    monkeypatch.setattr(running, "run_cell", noting_its_place)
+    Path("grid.toml").write_text('seeds = [0, 1, 2, 3]\nmethods = ["granger"]\n[[data]]\nsystem = "var"\n')
+    assert command("bench", "grid.toml", "--device", "gpu")[0] == 0
+    assert places == 4 * [("gpu", places[0][1])]
 
 
 @pytest.mark.parametrize("grid", shipped_grids())

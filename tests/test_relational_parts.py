@@ -15,6 +15,7 @@ import tracewire as tw
 from tracewire.methods.base import Problem
 from tracewire.methods.vae import encoder, feedback, fitting, held_out, terms, training
 from tracewire.methods.vae.chunks import Chunks
+from tracewire.methods.vae.decoder import value_and_speeds
 from tracewire.methods.vae.edges import AllActive, WithNullEdge
 from tracewire.methods.vae.local_fdr import non_null_probability
 from tracewire.methods.vae.model import Draws, split_weights, weight_count
@@ -61,6 +62,24 @@ def test_neither_the_reservoir_nor_an_option_is_among_the_weights():
 
     readout = 3 * 20 + 1
     assert count(tw.RCSI(**SMALL, kl_weight=np.float64(0.2))) == count(tw.ISIDG(**SMALL)) + readout
+
+
+@pytest.mark.parametrize(("steps", "given", "seen"), [(400, None, 3), (15_000, None, 5), (10**5, None, 8), (400, 6, 6)])
+def test_the_decoder_sees_further_back_with_more_data(steps, given, seen):
+    options = tw.NRI(**SMALL, history=given)
+    problem = Problem.of([np.random.default_rng(0).normal(size=(steps, 2, 1))])
+    setup, _ = fitting.set_up(options._recipe(), options, problem, Run())
+    assert setup.chunks.batch(np.arange(2)).recent.shape[-1] == seen
+
+
+def test_older_differences_fade_and_the_inputs_keep_their_size():
+    def of_a_ramp(history):
+        return value_and_speeds(np.float32(1 - np.arange(history) / 2).reshape(1, 1, 1, -1), np.full((1, 1, 1, 1), 0.5))
+
+    np.testing.assert_allclose(of_a_ramp(3), 1)
+    inputs = np.ravel(of_a_ramp(5))
+    np.testing.assert_allclose(inputs / inputs[0], [1, 1, 1, 4 / 9, 1 / 4], rtol=1e-6)
+    assert np.mean(inputs**2) == pytest.approx(1)
 
 
 @pytest.mark.parametrize("barrier", ["gradient", "value"])

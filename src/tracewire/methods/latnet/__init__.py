@@ -62,8 +62,8 @@ class LATNET(Method):
     )
 
     def own_cut(self) -> Cut:
-        """Under the paper's prior a link starts at 0.75, so a prior that is given needs a higher cut."""
-        return Cut(probability=0.7) if self.edge_prior is None else USUAL_PROBABILITY
+        """Most restarts must hold a link. Under the paper's prior one starts at 0.75, so a given prior needs more."""
+        return Cut(probability=0.6) if self.edge_prior is None else USUAL_PROBABILITY
 
     def fit(self, problem: Problem, run: Run) -> Estimate:
         from tracewire.methods.latnet.fitting import fit

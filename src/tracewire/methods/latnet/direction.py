@@ -1,4 +1,4 @@
-"""What skewness says of each link's direction. The Gaussian likelihood is blind to it, so it goes into the prior.
+"""The prior on each link's direction, to which the Gaussian likelihood is mostly blind. Skewness sets it.
 
 If x drives y with correlation r, and x has the skewness κ, then E[x²y] = rκ and E[xy²] = r²κ (Hyvärinen and
 Smith 2013). The signals are innovations, which are nearly independent from step to step.
@@ -10,6 +10,7 @@ import numpy as np
 import scipy
 
 from tracewire.methods.auto.same_step.signals import innovations
+from tracewire.methods.latnet.variational import Prior
 from tracewire.runtime.arrays import Array, Bool, Float
 from tracewire.stats.rows import Rows
 
@@ -74,3 +75,21 @@ def direction_shares(runs: Sequence[Float[Array, "time node"]], two_way: Bool[Ar
     mean_square = (squares.sum() + UNSKEWED_LINKS) / (len(squares) + UNSKEWED_LINKS)
     trust = np.sqrt(1 - 1 / max(mean_square, 1))
     return scipy.special.ndtr(np.clip(trust * z, -LARGEST_Z, LARGEST_Z))
+
+
+def leaning_priors(prior: Prior, restarts: int, seed: int) -> list[Prior]:
+    """A prior for each restart, such that they take each direction about as often as it is likely.
+
+    A fit commits to one direction however slight its lead, so restarts from one prior agree on a guess. Each therefore
+    adds logistic noise to the log odds between the two (Papandreou and Yuille 2011). The noise is evenly spread
+    quantiles, which each link deals out in an order of its own.
+    """
+    quantiles = scipy.special.logit((np.arange(restarts) + 0.5) / restarts)
+    dealt = np.random.default_rng(seed).permuted(np.tile(quantiles, (*prior.log_odds.shape, 1)), axis=-1)
+    one_way, is_open = prior.log_odds, prior.possible & ~prior.certain
+    either_way = np.logaddexp(one_way, one_way.T)
+    priors = []
+    for noise in np.triu(np.moveaxis(dealt, -1, 0), 1):
+        leaning = either_way + scipy.special.log_expit(one_way - one_way.T + noise - noise.T)
+        priors.append(prior._replace(log_odds=np.where(is_open & is_open.T, leaning, one_way)))
+    return priors

@@ -40,7 +40,7 @@ def posterior_log_odds(variational: Variational, temperature: float, prior: Prio
     """Under the share of links that the fit itself shows. A link counts once, and its directions share its odds."""
     log_odds, is_uncertain = variational.log_odds, prior.possible & ~prior.certain
     usual = usual_edge_prior(len(log_odds))
-    # What the prior has beyond the usual is the evidence of skewness.
+    # What the prior has beyond the usual is the evidence of skewness, and the restart's leaning.
     evidence = log_factors(log_odds, temperature, prior) + prior.log_odds - scipy.special.logit(usual)
     network = np.where(prior.certain, 1, scipy.special.expit(log_odds) * prior.possible) * variational.mean
     evidence = np.minimum(evidence, _most_evidence(network, rows, prior))

@@ -7,7 +7,7 @@ import numpy as np
 import scipy
 
 from tracewire.methods.base import Estimate, Problem
-from tracewire.methods.latnet.direction import direction_shares
+from tracewire.methods.latnet.direction import direction_shares, leaning_priors
 from tracewire.methods.latnet.evidence import usual_edge_prior
 from tracewire.methods.latnet.summary import summarise, typical_recording
 from tracewire.methods.latnet.training import LOG_RANGE, Dataset, LatnetSetup, advance, start
@@ -120,12 +120,17 @@ def fit(options: "LATNET", problem: Problem, run: Run) -> Estimate:
     time_step = float(np.median(np.concatenate([np.diff(times) for times in problem.times])))
     datasets = [_dataset(options, problem, each, time_step) for each in members.values()]
     log_scales = _log_scales(options, problem)
-    setup = LatnetSetup(options, datasets, time_step, log_scales, budget.steps, budget.samples, run.seed)
-    starts = [start(setup, dataset, restart) for dataset in range(len(datasets)) for restart in range(budget.restarts)]
+    of_each_restart = [
+        Dataset(groups, leaning)
+        for groups, prior in datasets
+        for leaning in leaning_priors(prior, budget.restarts, run.seed)
+    ]
+    setup = LatnetSetup(options, of_each_restart, time_step, log_scales, budget.steps, budget.samples, run.seed)
+    starts = [start(setup, dataset, dataset % budget.restarts) for dataset in range(len(of_each_restart))]
     states = train_restarts(run, advance, setup, starts, setup.steps)
     fits = {
-        label: summarise(setup, [state for state in states if state.dataset == dataset])
-        for dataset, label in enumerate(members)
+        label: summarise(setup, [state for state in states if state.dataset // budget.restarts == member])
+        for member, label in enumerate(members)
     }
     found = fits["all"] if options.pooled else typical_recording(fits)
     return dataclasses.replace(found, warnings=[*found.warnings, *_warnings(options, problem, list(members), datasets)])

@@ -27,9 +27,11 @@ from tracewire.runtime.arrays import Array, Float
 INTERVAL_LEVEL = 0.95
 # A direction is known when it holds this share of the link's probability.
 DECISIVE_SHARE = 0.9
-# A restart whose ELBO is under the best by more than this for each node is stuck, and the best takes its place.
+# A restart whose ELBO is under the best by more than this for each value is stuck, and the best takes its place.
 # Others count equally: their ELBOs differ by chance, and to follow those would settle directions that the data do not.
-STUCK_NATS = 2
+STUCK_NATS = 0.01
+# With fewer rows than this, the noise of the ELBO sets the margin.
+FEWEST_ROWS = 200
 
 # The fields of a `Mode`, for each restart, with weights between standardised nodes.
 Modes = Float[Array, "3 mode source target"]
@@ -46,11 +48,10 @@ class Mode(NamedTuple):
 
 def _mode(setup: LatnetSetup, state: LatnetState) -> Mode:
     """In the model's fitted units."""
-    variational, (groups, prior) = Variational(*state.variational), setup.datasets[state.dataset]
-    log_odds = variational.log_odds
+    variational, dataset = Variational(*state.variational), setup.datasets[state.dataset]
+    log_odds, prior = variational.log_odds, dataset.prior
     if setup.options.edge_prior is None:
-        rows = sum(blocks.values[..., 0].size for blocks in groups)
-        log_odds = posterior_log_odds(variational, setup.options.temperature, prior, rows)
+        log_odds = posterior_log_odds(variational, setup.options.temperature, prior, dataset.rows)
     probability = np.where(prior.certain, 1, scipy.special.expit(log_odds) * prior.possible)
     return Mode(probability, variational.mean, np.exp(variational.log_deviation))
 
@@ -118,11 +119,12 @@ def _stability(setup: LatnetSetup, state: LatnetState) -> dict[str, float]:
 
 
 def summarise(setup: LatnetSetup, states: list[LatnetState]) -> Estimate:
-    """One dataset's restarts."""
+    """The restarts on the same recordings."""
     status, warnings = how_they_stopped(states, setup.options.name)
     sound = [state for state in states if state.step]
     best = max(sound, key=lambda state: state.history["ELBO"][-1])
-    least = best.history["ELBO"][-1] - STUCK_NATS * len(setup.log_scales)
+    rows = setup.datasets[best.dataset].rows
+    least = best.history["ELBO"][-1] - STUCK_NATS * len(setup.log_scales) * max(rows, FEWEST_ROWS)
     kept = [state if state.history["ELBO"][-1] >= least else best for state in sound]
     modes = np.stack([_standard_mode(setup, state) for state in kept], axis=1)
     columns = mixture_columns(modes)

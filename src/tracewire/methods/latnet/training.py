@@ -33,10 +33,14 @@ LOG_RANGE = (np.log(1e-6), np.log(1e6))
 
 
 class Dataset(NamedTuple):
-    """What one network is fitted to."""
+    """What one restart is fitted to."""
 
     groups: list[Blocks]
     prior: Prior
+
+    @property
+    def rows(self) -> int:
+        return sum(blocks.values[..., 0].size for blocks in self.groups)
 
 
 @dataclasses.dataclass(frozen=True)

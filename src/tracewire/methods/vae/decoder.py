@@ -21,6 +21,8 @@ SKIP_GAIN = 3.0
 # Messages and predicted changes start small, so that the first prediction is about "no change".
 MERGE_GAIN = 0.2
 OUTPUT_GAIN = 0.1
+# The differences that count as much as the newest value.
+LOUD_LAGS = 2
 
 Recent = Float[Array, "node chunk time history*feature"]
 Hidden = Float[Array, "node chunk time width"]
@@ -67,12 +69,19 @@ def _through(layers: Sequence[Linear], dropout: eqx.nn.Dropout, hidden: Hidden, 
     return hidden
 
 
+def _loudness(history: int) -> Float[np.ndarray, "history"]:
+    """Older steps fade, or their noise would hide a weak force until its gates have shut. The mean square is 1."""
+    fading = (LOUD_LAGS / np.maximum(np.arange(history, dtype=np.float32), LOUD_LAGS)) ** 2
+    return fading / np.sqrt(np.mean(fading**2))
+
+
 def value_and_speeds(recent: Recent, step_size: Float[Array, "node 1 1 feature"]) -> Recent:
     """The newest value, then successive differences: smooth signals hide their speed in tiny ones."""
     features = step_size.shape[-1]
     differences = recent[..., :-features] - recent[..., features:]
     speeds = differences / jnp.tile(step_size, differences.shape[-1] // features)
-    return jnp.concatenate([recent[..., :features], speeds], axis=-1)
+    loudness = np.repeat(_loudness(recent.shape[-1] // features), features)
+    return jnp.concatenate([recent[..., :features], speeds], axis=-1) * loudness
 
 
 class StepwiseDecoder(Decoder):
