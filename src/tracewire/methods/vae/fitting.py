@@ -32,13 +32,14 @@ FEWEST_TRANSITIONS = 2000
 NEAR_CERTAIN = 1e-15
 
 
-def _usual_history(problem: Problem) -> int:
+def _usual_history(options: "NRI", problem: Problem) -> int:
     """With too few steps, other nodes stand in for a hidden state and pass for causes; with too many, noise is learned.
 
-    So they grow with the cube root of the data, as the order of an autoregression may (Berk 1974).
+    So they grow with the cube root of the data, as the order of an autoregression may (Berk 1974). With no null edge
+    every node is a cause, and there is nothing to gain.
     """
     transitions = sum(len(run) - 1 for run in problem.trajectories)
-    return int(np.clip(round(transitions ** (1 / 3) / 5), 3, 8))
+    return int(np.clip(round(transitions ** (1 / 3) / 5), 3, 8)) if options.null_edge else 3
 
 
 def _require_size(options: "NRI", problem: Problem, batch: int, history: int, slots: int) -> None:
@@ -63,7 +64,7 @@ def _with_python_numbers(options: "NRI") -> "NRI":
 
 def set_up(recipe: Recipe, options: "NRI", problem: Problem, run: Run) -> tuple[VAESetup, list[str]]:
     """The setup, and notes on it."""
-    history = int(options.history or _usual_history(problem))
+    history = int(options.history or _usual_history(options, problem))
     options = dataclasses.replace(_with_python_numbers(options), history=history)
     batch = options.batch or (128 if problem.nodes <= 10 else 64)
     most_sources = int(problem.controls.sum(0).max())
