@@ -64,22 +64,21 @@ def test_neither_the_reservoir_nor_an_option_is_among_the_weights():
     assert count(tw.RCSI(**SMALL, kl_weight=np.float64(0.2))) == count(tw.ISIDG(**SMALL)) + readout
 
 
-@pytest.mark.parametrize(("steps", "given", "seen"), [(400, None, 3), (15_000, None, 5), (10**5, None, 8), (400, 6, 6)])
-def test_the_decoder_sees_further_back_with_more_data(steps, given, seen):
+@pytest.mark.parametrize(
+    ("steps", "features", "given", "seen"),
+    [(400, 1, None, 3), (15_000, 1, None, 5), (10**5, 1, None, 8), (10**5, 4, None, 3), (400, 1, 6, 6)],
+)
+def test_the_decoder_sees_further_back_with_more_data_and_fewer_features(steps, features, given, seen):
     options = tw.NRI(**SMALL, history=given)
-    problem = Problem.of([np.random.default_rng(0).normal(size=(steps, 2, 1))])
+    problem = Problem.of([np.random.default_rng(0).normal(size=(steps, 2, features))])
     setup, _ = fitting.set_up(options._recipe(), options, problem, Run())
-    assert setup.chunks.batch(np.arange(2)).recent.shape[-1] == seen
+    assert setup.chunks.batch(np.arange(2)).recent.shape[-1] == seen * features
 
 
-def test_older_differences_fade_and_the_inputs_keep_their_size():
-    def of_a_ramp(history):
-        return value_and_speeds(np.float32(1 - np.arange(history) / 2).reshape(1, 1, 1, -1), np.full((1, 1, 1, 1), 0.5))
-
-    np.testing.assert_allclose(of_a_ramp(3), 1)
-    inputs = np.ravel(of_a_ramp(5))
-    np.testing.assert_allclose(inputs / inputs[0], [1, 1, 1, 4 / 9, 1 / 4], rtol=1e-6)
-    assert np.mean(inputs**2) == pytest.approx(1)
+def test_older_differences_fade():
+    ramp = np.float32(1 - np.arange(5) / 2).reshape(1, 1, 1, -1)
+    inputs = value_and_speeds(ramp, np.full((1, 1, 1, 1), 0.5))
+    np.testing.assert_allclose(np.ravel(inputs), [1, 1, 1, 4 / 9, 1 / 4], rtol=1e-6)
 
 
 @pytest.mark.parametrize("barrier", ["gradient", "value"])
@@ -322,11 +321,17 @@ def test_a_shut_gate_is_no_edge_though_it_lies_above_the_rest():
     assert found[0] > 0.8 and found[1:].max() < 0.01
 
 
-def test_gates_that_are_all_open_pass_the_cut_only_with_enough_data_or_by_the_held_out_test():
+@pytest.mark.parametrize("is_overfitted", [True, False])
+def test_gates_that_are_all_open_pass_the_cut_only_by_the_held_out_test(is_overfitted):
     scores, z = np.full(20, 0.99), np.r_[6, np.random.default_rng(0).normal(size=19)]
-    with_few = fitting.probabilities(scores, z, prior=0.1, is_overfitted=True)
-    assert with_few[0] > 0.95 and with_few[1:].max() < 0.2
-    assert fitting.probabilities(scores, z, prior=0.1, is_overfitted=False).min() > 0.8
+    found = fitting.probabilities(scores, z, prior=0.1, is_overfitted=is_overfitted)
+    assert found[0] > 0.95 and found[1:].max() < 0.2
+
+
+def test_a_gate_that_stands_out_with_true_edges_must_still_pass_its_own_test():
+    scores = np.r_[np.full(6, 0.9), np.geomspace(0.01, 0.02, 24)]
+    found = fitting.probabilities(scores, np.r_[np.full(5, 7), np.zeros(25)], prior=0.1, is_overfitted=False)
+    assert found[:5].min() > 0.9 and found[5] < 0.7
 
 
 def test_faint_gates_that_stand_out_are_tested_together():

@@ -21,7 +21,7 @@ SKIP_GAIN = 3.0
 # Messages and predicted changes start small, so that the first prediction is about "no change".
 MERGE_GAIN = 0.2
 OUTPUT_GAIN = 0.1
-# The differences that count as much as the newest value.
+# Older differences fade, or the shaking of their weights would hide a weak force until its gates had shut.
 LOUD_LAGS = 2
 
 Recent = Float[Array, "node chunk time history*feature"]
@@ -70,9 +70,7 @@ def _through(layers: Sequence[Linear], dropout: eqx.nn.Dropout, hidden: Hidden, 
 
 
 def _loudness(history: int) -> Float[np.ndarray, "history"]:
-    """Older steps fade, or their noise would hide a weak force until its gates have shut. The mean square is 1."""
-    fading = (LOUD_LAGS / np.maximum(np.arange(history, dtype=np.float32), LOUD_LAGS)) ** 2
-    return fading / np.sqrt(np.mean(fading**2))
+    return (LOUD_LAGS / np.maximum(np.arange(history, dtype=np.float32), LOUD_LAGS)) ** 2
 
 
 def value_and_speeds(recent: Recent, step_size: Float[Array, "node 1 1 feature"]) -> Recent:
@@ -154,9 +152,11 @@ class MLPDecoder(StepwiseDecoder):
     ) -> None:
         """`nodes` is None for a decoder that cannot tell nodes apart."""
         inputs = history * features
-        self.messages = tuple(_comparing(Pairing(rng, nodes, inputs, width), features) for _ in range(messages))
+        # The units start as large as if no input had faded.
+        gain = float(np.mean(_loudness(history) ** 2)) ** -0.5
+        self.messages = tuple(_comparing(Pairing(rng, nodes, inputs, width, gain), features) for _ in range(messages))
         self.merges = tuple(NodeLinear(rng, nodes, width, width, MERGE_GAIN) for _ in range(messages))
-        self.own = NodeLinear(rng, nodes, inputs, width)
+        self.own = NodeLinear(rng, nodes, inputs, width, gain)
         self.skip = NodeLinear(rng, nodes, inputs, features, gain=0)
         self.hidden = Linear(rng, width, width), Linear(rng, width, width)
         self.out = NodeLinear(rng, nodes, width, features, OUTPUT_GAIN / output_scale)

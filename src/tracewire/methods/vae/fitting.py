@@ -11,7 +11,7 @@ from tracewire.methods.restarts import histories, how_they_stopped, train_restar
 from tracewire.methods.shortlist import shortlist, slots_for
 from tracewire.methods.vae.chunks import Chunks
 from tracewire.methods.vae.edges import EdgeDistribution
-from tracewire.methods.vae.held_out import edge_probability
+from tracewire.methods.vae.held_out import edge_probability, log_bayes_factors
 from tracewire.methods.vae.local_fdr import non_null_probability
 from tracewire.methods.vae.surrogates import held_out_z
 from tracewire.methods.vae.training import ROUND_STEPS, Recipe, VAESetup, VAEState, advance
@@ -30,16 +30,17 @@ if TYPE_CHECKING:
 FEWEST_TRANSITIONS = 2000
 # As near to 0 or 1 as a chance in float64 can be told from it.
 NEAR_CERTAIN = 1e-15
+# A gate alone makes an edge no likelier than this, so that its own test always has a say.
+MOST_TRUST = 0.9
 
 
-def _usual_history(options: "NRI", problem: Problem) -> int:
+def _usual_history(problem: Problem) -> int:
     """With too few steps, other nodes stand in for a hidden state and pass for causes; with too many, noise is learned.
 
-    So they grow with the cube root of the data, as the order of an autoregression may (Berk 1974). With no null edge
-    every node is a cause, and there is nothing to gain.
+    So the values seen of a node grow with the cube root of the data, as an autoregression's order may (Berk 1974).
     """
     transitions = sum(len(run) - 1 for run in problem.trajectories)
-    return int(np.clip(round(transitions ** (1 / 3) / 5), 3, 8)) if options.null_edge else 3
+    return int(np.clip(round(transitions ** (1 / 3) / 5 / problem.features), 3, 8))
 
 
 def _require_size(options: "NRI", problem: Problem, batch: int, history: int, slots: int) -> None:
@@ -64,7 +65,7 @@ def _with_python_numbers(options: "NRI") -> "NRI":
 
 def set_up(recipe: Recipe, options: "NRI", problem: Problem, run: Run) -> tuple[VAESetup, list[str]]:
     """The setup, and notes on it."""
-    history = int(options.history or _usual_history(options, problem))
+    history = int(options.history or _usual_history(problem))
     options = dataclasses.replace(_with_python_numbers(options), history=history)
     batch = options.batch or (128 if problem.nodes <= 10 else 64)
     most_sources = int(problem.controls.sum(0).max())
@@ -123,17 +124,20 @@ def probabilities(
 ) -> Float[Array, "pair"]:
     """What the cut reads: what the held-out test's `z` says, and what the gates add to that.
 
-    A score far under the `prior` is a gate that is shut. An overfitted decoder's gates say no more. Otherwise an open
-    gate is evidence by itself, and a faint one must lie above the rest: with many data, indirect causes pass any test.
+    A score far under the `prior` is a gate that is shut. An overfitted decoder's gates say no more. Otherwise a gate
+    that is open, or lies above the rest, is the prior of its edge's test. It is also the limit: with many data,
+    indirect causes pass any test.
     """
     if is_overfitted:
         return np.minimum(edge_probability(z, prior, untested), scores / prior)
     log_odds = scipy.special.logit(np.clip(scores, NEAR_CERTAIN, 1 - NEAR_CERTAIN))
-    above_the_rest = np.minimum(non_null_probability(log_odds), scores / prior)
-    # Gates can tell edges that are too weak for a test of each, so those that stand out are also tested together.
-    if (stands_out := above_the_rest >= 0.5).any():
-        z = np.where(stands_out, np.maximum(z, z[stands_out].sum() / np.sqrt(stands_out.sum())), z)
-    return np.maximum(np.minimum(edge_probability(z, prior, untested), above_the_rest), scores)
+    by_gate = np.maximum(np.minimum(non_null_probability(log_odds), scores / prior), scores)
+    # Gates are believed only as far as those that stand out pass the test together.
+    stands_out = by_gate >= 0.5
+    together = z[stands_out].sum(keepdims=True) / np.sqrt(max(stands_out.sum(), 1))
+    trust = np.minimum(edge_probability(together, prior, untested), MOST_TRUST)
+    tested = scipy.special.expit(scipy.special.logit(np.minimum(by_gate, trust)) + log_bayes_factors(z))
+    return np.minimum(tested, by_gate)
 
 
 def estimate_of(

@@ -79,10 +79,13 @@ def z_scores(held_out: HeldOut, wiring: Wiring) -> Float[Array, "source target"]
     return z
 
 
+def log_bayes_factors(z: Float[Array, "pair"]) -> Float[Array, "pair"]:
+    as_edge = scipy.stats.skewnorm.logpdf(z[:, None], EDGE_SCALES, scale=np.hypot(1, EDGE_SCALES))
+    return scipy.special.logsumexp(as_edge, axis=1, b=1 / len(EDGE_SCALES)) - scipy.stats.norm.logpdf(z)
+
+
 def edge_probability(z: Float[Array, "pair"], prior: float, untested: int = 0) -> Float[Array, "pair"]:
     """Bayes' rule, with a share of edges that is learned. `untested` more pairs count in that, with a z of 0."""
-    every_z = np.append(z, 0)
-    as_edge = scipy.stats.skewnorm.logpdf(every_z[:, None], EDGE_SCALES, scale=np.hypot(1, EDGE_SCALES))
-    log_factors = scipy.special.logsumexp(as_edge, axis=1, b=1 / len(EDGE_SCALES)) - scipy.stats.norm.logpdf(every_z)
+    log_factors = log_bayes_factors(np.append(z, 0))
     share = share_log_odds(np.append(log_factors[:-1], np.full(untested, log_factors[-1])), prior)
     return scipy.special.expit(share + log_factors[:-1])

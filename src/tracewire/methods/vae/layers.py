@@ -109,8 +109,10 @@ class Pairing(eqx.Module):
 
     halves: NodeLinear
 
-    def __init__(self, rng: np.random.Generator, nodes: int | None, inputs: int, outputs: int) -> None:
-        self.halves = NodeLinear(rng, nodes, inputs, 2 * outputs, HALF_GAIN)
+    def __init__(
+        self, rng: np.random.Generator, nodes: int | None, inputs: int, outputs: int, gain: float = 1.0
+    ) -> None:
+        self.halves = NodeLinear(rng, nodes, inputs, 2 * outputs, HALF_GAIN * gain)
 
     def split(self, nodes: Float[Array, "node ... input"]) -> list[Float[Array, "node ... output"]]:
         """Each node's part as a source, and as a target."""
