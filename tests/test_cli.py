@@ -83,6 +83,20 @@ def test_bench_runs_a_grid(command, chain_file):
     assert Path("found/curves.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.parametrize(
+    ("data", "said"),
+    [
+        ('[[data]]\nsystem = "var"\nsteps = 7', "no cell could be run: granger needs"),
+        ('[data.first]\nsystem = "var"', "under [[data]]"),
+        ('data = ["var"]', "under [[data]]"),
+    ],
+)
+def test_a_grid_of_which_nothing_can_run_fails_and_says_why(command, data, said):
+    Path("grid.toml").write_text(f'methods = ["granger"]\n{data}\n')
+    status, _, err = command("bench", "grid.toml", "--jobs", "1")
+    assert status == 2 and said in " ".join(err.split())
+
+
 def test_on_a_gpu_the_cells_of_a_grid_take_turns_in_one_process(command, monkeypatch):
     run_cell, places = running.run_cell, []
 

@@ -3,6 +3,7 @@ import itertools
 
 import array_api_strict
 import numpy as np
+import pandas as pd
 import pytest
 from planted import same_step_chain
 from scipy import integrate, optimize, special, stats
@@ -319,6 +320,15 @@ def test_a_gaussian_chain_gets_its_links_and_few_directions_and_a_skewed_one_get
     assert linked.min() > 0.8 and is_known.mean() < 0.5
     _, is_known, forward = fit(np.random.default_rng(2).exponential(size=(200, 8)))
     assert is_known.mean() > 0.8 and forward.min() > 0.7
+
+
+def test_a_link_whose_reverse_is_forbidden_has_its_direction_and_its_whole_weight():
+    values = np.random.default_rng(0).normal(size=(300, 4))
+    values[:, 1] += 0.75 * values[:, 0]
+    table = pd.DataFrame(values, columns=list("abcd"))
+    network = tw.infer(table, tw.LATNET(samples=1, block=50), forbidden=[("b", "a")])
+    assert np.argwhere(network.selected).tolist() == [[0, 1]] and network.columns["direction_known"][0, 1]
+    assert network.columns["strength"][0, 1] == pytest.approx(0.6, abs=0.15)
 
 
 def test_one_loud_recording_does_not_decide_a_direction():

@@ -98,6 +98,8 @@ def load_grid(grid: str, data: Path | None) -> tuple[str, list[Cell]]:
         plan = tomllib.loads(source.read_text("utf-8-sig"))
         if unknown := plan.keys() - {"title", "seeds", "defaults", "data", "methods"}:
             raise DataError(f"there is no key {listed(unknown)}")
+        if not all(isinstance(entry, dict) for entry in plan["data"]):
+            raise DataError("give each data set as a table under [[data]]")
         sets = [each for entry in plan["data"] for each in _data_sets(plan.get("defaults", {}) | entry, folder)]
         cells = []
         for entry in plan["methods"]:

@@ -3,6 +3,7 @@ from pathlib import Path
 from tracewire.cli.console import progress, say
 from tracewire.cli.flags import Device, Jobs, Resume, Scheduler
 from tracewire.runtime.cautions import Caution, warn
+from tracewire.runtime.errors import DataError
 
 
 def bench(
@@ -20,6 +21,7 @@ def bench(
 
     Args:
         grid: A TOML file, or the name of a grid that ships with tracewire. Leave it out to list those.
+            The manual's page "Try it on a system like yours" has the format.
         data: The folder of the files that the grid reads.
         out: The folder for table.md, cells.csv and curves.png; by default, results/GRID.
     """
@@ -47,6 +49,8 @@ def bench(
             summary = write_summary(title, found, out)
         discard(out / "checkpoint")
     if "refused" in found:
+        if found.refused.notna().all():
+            raise DataError(f"no cell could be run: {found.refused.iloc[0]}")
         warn([Caution("method-refused", refusal) for refusal in found.refused.dropna().unique()], stacklevel=1)
     print(summary, end="")
     say(f"wrote {out}")

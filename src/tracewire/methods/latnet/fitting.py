@@ -61,18 +61,26 @@ def _are_apart(runs: list[Float[Array, "time node"]]) -> Bool[Array, "source tar
     return seen.T @ seen < min(FEWEST_TOGETHER, len(seen))
 
 
+def _held(problem: Problem) -> Bool[Array, "source target"]:
+    """The edges that the model may hold. A link of which one direction is forbidden has only the other."""
+    reported = problem.reported
+    is_forbidden = ~reported & reported.any(1)[:, None] & reported.any(0)
+    return problem.controls & ~(is_forbidden & reported.T)
+
+
 def _prior(options: "LATNET", problem: Problem, runs: list[Float[Array, "time node"]]) -> Prior:
     chance = options.edge_prior or usual_edge_prior(problem.nodes)
     log_odds = np.full(problem.controls.shape, scipy.special.logit(chance))
+    held = _held(problem)
     if options.skewness:
-        log_odds += np.log(2 * direction_shares(runs, two_way=problem.controls & problem.controls.T))
+        log_odds += np.log(2 * direction_shares(runs, two_way=held & held.T))
     from_confounds = problem.controls & problem.confounds[:, None]
     certain = problem.required | from_confounds
     return Prior(
         log_odds=log_odds.T,
         temperature=options.prior_temperature,
         deviation=options.weight_prior or (problem.nodes * chance) ** -0.5,
-        possible=(problem.controls & (certain | ~_are_apart(runs))).T,
+        possible=(held & (certain | ~_are_apart(runs))).T,
         certain=certain.T,
     )
 

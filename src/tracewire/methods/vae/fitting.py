@@ -167,6 +167,9 @@ def estimate_of(
         probability[compared] = probabilities(
             scores[compared], z[compared], prior=options.edge_prior, is_overfitted=is_overfitted, untested=untested
         )
+    if options.graph == "shared":
+        # Gates that are all open leave the ranking to the test, and a test with little power leaves it to the gates.
+        scores = (scores + probability) / 2
     columns = {PROBABILITY: probability}
     if options.symmetric:
         columns[DIRECTION_KNOWN] = ~problem.reported
@@ -203,7 +206,7 @@ def summary(problem: Problem, training: Training) -> Estimate:
     is_overfitted = setup.chunks.transitions < FEWEST_TRANSITIONS
     overfits = f"{options.name} overfits {counted(setup.chunks.transitions, 'transition')}"
     if is_overfitted and options.null_edge:
-        notes = [*notes, f"{overfits}, so its scores say little; the cut rests on a test on held-out steps"]
+        notes = [*notes, f"{overfits}, so its gates say little; the cut rests on a test on held-out steps"]
     elif is_overfitted:
         warnings.append(Caution("overfitting", f"{overfits}, so the edges' types may be wrong"))
     found = estimate_of(options, problem, setup.wiring, edges, chance, z, is_overfitted=is_overfitted)
