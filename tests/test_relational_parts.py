@@ -334,6 +334,15 @@ def test_a_gate_that_stands_out_with_true_edges_must_still_pass_its_own_test():
     assert found[:5].min() > 0.9 and found[5] < 0.7
 
 
+def test_among_gates_that_are_all_open_those_that_pass_the_test_rank_first():
+    problem = Problem.of([lagged_chain(50, 4)[..., None]])
+    wiring, is_edge = Wiring.of(problem.controls, sparse=False), np.eye(4, k=1) > 0
+    gates = np.where(is_edge.T, 0.95, 0.99)
+    edges, chance = WithNullEdge(2, 0.5, 0.6, 0.1), np.stack([1 - gates, gates], axis=-1)
+    found = fitting.estimate_of(tw.NRI(), problem, wiring, edges, chance, 6.0 * is_edge, is_overfitted=True)
+    assert found.scores[is_edge].min() > found.scores[~is_edge].max()
+
+
 def test_faint_gates_that_stand_out_are_tested_together():
     stands_out = np.arange(90) < 9
     scores = 0.1 + 0.04 * stands_out + 0.002 * np.random.default_rng(0).normal(size=90)

@@ -167,9 +167,9 @@ def estimate_of(
         probability[compared] = probabilities(
             scores[compared], z[compared], prior=options.edge_prior, is_overfitted=is_overfitted, untested=untested
         )
-    if options.graph == "shared":
+    if options.graph == "shared" and options.null_edge:
         # Gates that are all open leave the ranking to the test, and a test with little power leaves it to the gates.
-        scores = (scores + probability) / 2
+        scores = scores * (1 + probability) / 2
     columns = {PROBABILITY: probability}
     if options.symmetric:
         columns[DIRECTION_KNOWN] = ~problem.reported
