@@ -64,7 +64,7 @@ def _are_apart(runs: list[Float[Array, "time node"]]) -> Bool[Array, "source tar
 def _held(problem: Problem) -> Bool[Array, "source target"]:
     """The edges that the model may hold. A link of which one direction is forbidden has only the other."""
     reported = problem.reported
-    is_forbidden = ~reported & reported.any(1)[:, None] & reported.any(0)
+    is_forbidden = ~reported & reported.any(1, keepdims=True) & reported.any(0)
     return problem.controls & ~(is_forbidden & reported.T)
 
 
