@@ -32,7 +32,7 @@ def in_the_fits_order(truth, series, chunks):
 
 
 def recording(series, truth, curve):
-    """`training.advance`, which also scores the graph that the fit would return if it ended there."""
+    """`training.advance`, which also scores the gates of the best epoch so far."""
 
     def advance(setup, before):
         began = time.process_time()

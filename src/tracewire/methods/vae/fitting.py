@@ -120,18 +120,18 @@ def _say_of_recordings(problem: Problem) -> Float[Array, "recording target"]:
 
 
 def probabilities(
-    scores: Float[Array, "pair"], z: Float[Array, "pair"], *, prior: float, is_overfitted: bool, untested: int = 0
+    gates: Float[Array, "pair"], z: Float[Array, "pair"], *, prior: float, is_overfitted: bool, untested: int = 0
 ) -> Float[Array, "pair"]:
     """What the cut reads: what the held-out test's `z` says, and what the gates add to that.
 
-    A score far under the `prior` is a gate that is shut. An overfitted decoder's gates say no more. Otherwise a gate
+    A gate far under the `prior` is shut. An overfitted decoder's gates say no more. Otherwise a gate
     that is open, or lies above the rest, is the prior of its edge's test. It is also the limit: with many data,
     indirect causes pass any test.
     """
     if is_overfitted:
-        return np.minimum(edge_probability(z, prior, untested), scores / prior)
-    log_odds = scipy.special.logit(np.clip(scores, NEAR_CERTAIN, 1 - NEAR_CERTAIN))
-    by_gate = np.maximum(np.minimum(non_null_probability(log_odds), scores / prior), scores)
+        return np.minimum(edge_probability(z, prior, untested), gates / prior)
+    log_odds = scipy.special.logit(np.clip(gates, NEAR_CERTAIN, 1 - NEAR_CERTAIN))
+    by_gate = np.maximum(np.minimum(non_null_probability(log_odds), gates / prior), gates)
     # Gates are believed only as far as those that stand out pass the test together.
     stands_out = by_gate >= 0.5
     together = z[stands_out].sum(keepdims=True) / np.sqrt(max(stands_out.sum(), 1))
